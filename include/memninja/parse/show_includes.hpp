@@ -1,0 +1,18 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace memninja {
+
+/// The output of a compiler run with `/showIncludes`, taken apart.
+struct ShownIncludes {
+  std::set<std::string> includes;
+  std::string other_output;
+};
+
+/// An empty `prefix` means that of the English compiler.
+ShownIncludes parse_show_includes(std::string_view output, std::string_view prefix);
+
+}  // namespace memninja

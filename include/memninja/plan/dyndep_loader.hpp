@@ -1,0 +1,11 @@
+#pragma once
+
+#include "memninja/os/disk.hpp"
+#include "memninja/parse/dyndep.hpp"
+
+namespace memninja {
+
+/// Reads the dyndep file `file`, adds its inputs and outputs to the edges that name it, and returns what was added.
+DyndepFile load_dyndep(Graph& graph, Disk& disk, NodeId file);
+
+}  // namespace memninja
