@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memninja/profile/store.hpp"
+
+namespace memninja {
+
+/// Profiles as JSON, for another machine.
+std::string profiles_to_json(const std::vector<Profile>& profiles);
+
+/// Reads a file that `profiles_to_json` wrote. It is not trusted: anything else throws an error that names `path`.
+std::vector<Profile> read_profile_file(const std::string& path);
+
+}  // namespace memninja

@@ -1,0 +1,235 @@
+// The store uses SQLite's rollback journal, not WAL: WAL fails on the network file systems that hold many homes, and
+// a commit for each compile is far too rare to need it. Commits are not synced, so they survive a crash of memninja
+// but perhaps not of the machine, after which the file is set aside.
+#include "memninja/profile/store.hpp"
+
+#include <array>
+#include <cstring>
+#include <ctime>
+#include <filesystem>
+#include <utility>
+
+#include "memninja/base/diagnostics.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/os/private_files.hpp"
+
+namespace memninja {
+
+namespace {
+
+constexpr int kPatienceMs = 150;
+constexpr int kImportPatienceMs = 3000;
+constexpr int kWritesBetweenPrunes = 1000;
+
+constexpr const char* kSchema = R"(
+  BEGIN IMMEDIATE;
+  CREATE TABLE IF NOT EXISTS runs (
+    place INTEGER, flags INTEGER, variant INTEGER, content INTEGER, threads INTEGER, complete INTEGER,
+    siblings INTEGER, name BLOB, seen INTEGER, seconds REAL, peak INTEGER, kib BLOB,
+    PRIMARY KEY (place, flags, variant, content, threads, complete));
+  CREATE INDEX IF NOT EXISTS by_content ON runs (content, flags, variant);
+  CREATE INDEX IF NOT EXISTS by_siblings ON runs (siblings);
+  PRAGMA user_version = 1;
+  COMMIT;)";
+
+#define MEMNINJA_SELECT \
+  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib FROM runs "
+
+/// A curve is stored as one 32-bit count of KiB for each step.
+std::string pack(const Curve& curve) {
+  std::vector<std::uint32_t> kib;
+  for (const Bytes step : curve.steps)
+    kib.push_back(static_cast<std::uint32_t>(std::clamp<Bytes>(step / kKiB, 0, UINT32_MAX)));
+  return {reinterpret_cast<const char*>(kib.data()), kib.size() * sizeof(std::uint32_t)};
+}
+
+Curve unpack(Seconds duration, std::string_view bytes) {
+  Curve curve{duration > 0 && duration < 1e8 ? duration : 0};
+  for (std::uint32_t kib = 0; bytes.size() >= sizeof kib; bytes.remove_prefix(sizeof kib)) {
+    std::memcpy(&kib, bytes.data(), sizeof kib);
+    curve.steps.push_back(kib * kKiB);
+  }
+  if (curve.steps.empty()) curve.steps = {0};
+  return curve;
+}
+
+std::vector<Profile> read_profiles(Query& query) {
+  std::vector<Profile> profiles;
+  while (query.step()) {
+    const auto hash = [&](int column) { return static_cast<std::uint64_t>(query.integer(column)); };
+    const JobKey key{.place = hash(0),
+                     .content = hash(3),
+                     .flags = hash(1),
+                     .variant = hash(2),
+                     .siblings = hash(6),
+                     .name = std::string(query.bytes(7))};
+    const int threads = static_cast<int>(std::clamp<std::int64_t>(query.integer(4), 1, 1024));
+    profiles.push_back({key, {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0}});
+  }
+  return profiles;
+}
+
+}  // namespace
+
+ProfileStore::ProfileStore(std::string path, Bytes capacity) : path_(std::move(path)), capacity_(capacity) {
+  attempt([this] { open(); });
+}
+
+ProfileStore::~ProfileStore() { flush(kPatienceMs); }
+
+std::string ProfileStore::default_path() {
+  const auto directory = cache_directory();
+  return directory ? *directory + "/profiles.db" : "";
+}
+
+void ProfileStore::open() {
+  std::error_code ignored;
+  if (!path_.empty() && !std::filesystem::exists(path_, ignored)) {
+    make_private_directory(std::string(parent_path(path_)));
+    open_private_file(path_);
+  }
+  auto database = std::make_unique<Database>(path_.empty() ? ":memory:" : path_);
+  database->set_patience(kPatienceMs);
+  database->run("PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000");
+  const std::int64_t version = database->number("PRAGMA user_version");
+  if (version == 0) database->run(kSchema);
+  if (version > kVersion) {
+    trouble_ = text("{} was written by a later memninja", path_);
+    return;
+  }
+  database_ = std::move(database);
+}
+
+void ProfileStore::attempt(const std::function<void()>& operation) {
+  try {
+    operation();
+  } catch (const DatabaseError& error) {
+    trouble_ = text("{}: {}", path_, error.what());
+    diagnose("profile store {}", trouble_);
+    reads_are_blocked_ = reads_are_blocked_ || error.is_busy();
+    if (database_) database_->roll_back();
+    if (!error.is_corruption() || std::exchange(was_set_aside_, true)) return;
+    database_.reset();
+    std::error_code ignored;
+    std::filesystem::rename(path_, text("{}.corrupt-{}", path_, std::time(nullptr)), ignored);
+    std::filesystem::remove(path_ + "-journal", ignored);
+    trouble_.clear();
+    attempt([this] { open(); });
+  }
+}
+
+void ProfileStore::reading(const std::function<void()>& lookups) {
+  if (database_) attempt([&] { database_->run("BEGIN"); });
+  if (database_) database_->set_patience(kPatienceMs);
+  lookups();
+  if (database_) database_->roll_back();
+}
+
+History ProfileStore::find(const JobKey& key) {
+  struct Tier {
+    const char* statement;
+    bool is_same_job;
+  };
+  const std::array<Tier, 6> tiers = {{
+      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4", true},
+      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND ?5 LIMIT 16", true},
+      {MEMNINJA_SELECT "WHERE content = ?4 AND flags = ?2 AND variant = ?3 ORDER BY rowid DESC LIMIT 16", true},
+      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 LIMIT 16", false},
+      {MEMNINJA_SELECT "WHERE place = ?1 LIMIT 16", false},
+      {MEMNINJA_SELECT "WHERE content = ?4 LIMIT 16", false},
+  }};
+  History history;
+  if (!database_ || reads_are_blocked_) return history;
+  attempt([&] {
+    for (const Tier& tier : tiers) {
+      const auto profiles = read_profiles(
+          database_->query(tier.statement).with(key.place, key.flags, key.variant, key.content, !key.anonymous));
+      if (profiles.empty()) continue;
+      history.basis = tier.is_same_job ? Basis::kMeasured : Basis::kOtherFlags;
+      for (const Profile& profile : profiles) {
+        if (!tier.is_same_job || profile.key.place == profiles.front().key.place) history.runs.push_back(profile.run);
+      }
+      return;
+    }
+  });
+  return history;
+}
+
+std::optional<Curve> ProfileStore::find_siblings(const JobKey& key) {
+  std::optional<Curve> mean;
+  if (!database_ || reads_are_blocked_) return mean;
+  attempt([&] {
+    Query query = database_->query(
+        "SELECT count(*), avg(seconds), avg(peak / threads) FROM (SELECT * FROM runs WHERE siblings = ? AND complete "
+        "LIMIT 64)");
+    if (query.with(key.siblings).step() && query.integer(0) > 0)
+      mean = Curve{query.real(1), {std::clamp<Bytes>(query.integer(2), 0, kUnlimited)}};
+  });
+  return mean;
+}
+
+std::vector<Profile> ProfileStore::all() {
+  std::vector<Profile> profiles;
+  if (database_) attempt([&] { profiles = read_profiles(database_->query(MEMNINJA_SELECT "ORDER BY rowid").with()); });
+  return profiles;
+}
+
+void ProfileStore::save(Profile profile) {
+  unsaved_.push_back(std::move(profile));
+  // The running jobs must not go unwatched while we wait for a lock.
+  flush(0);
+}
+
+void ProfileStore::save_all(std::vector<Profile> profiles) {
+  unsaved_ = std::move(profiles);
+  flush(kImportPatienceMs);
+}
+
+void ProfileStore::flush(int patience_ms) {
+  if (!database_ || unsaved_.empty()) return;
+  trouble_.clear();
+  attempt([&] {
+    database_->set_patience(patience_ms);
+    database_->query("BEGIN EXCLUSIVE").step();
+    for (const Profile& profile : unsaved_) write(profile);
+    database_->query("COMMIT").step();
+    unsaved_.clear();
+  });
+}
+
+void ProfileStore::write(const Profile& profile) {
+  const JobKey& key = profile.key;
+  const Observation& run = profile.run;
+  // An edit outdates the old runs, and a run that completed outdates a killed one of its width.
+  database_
+      ->query(
+          "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND "
+          "((content != ?4 AND ?5) OR (content = ?4 AND threads = ?6 AND ?7))")
+      .with(key.place, key.flags, key.variant, key.content, !key.anonymous && run.complete, run.threads, run.complete)
+      .step();
+  database_
+      ->query(
+          "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+          "ON CONFLICT (place, flags, variant, content, threads, complete) DO UPDATE SET "
+          "seen = excluded.seen, peak = excluded.peak, kib = excluded.kib WHERE excluded.peak > peak")
+      .with(key.place, key.flags, key.variant, key.content, run.threads, run.complete, key.siblings,
+            std::string_view(key.name), std::time(nullptr), run.curve.duration, run.curve.peak(),
+            std::string_view(pack(run.curve)))
+      .step();
+  if (writes_++ % kWritesBetweenPrunes == 0) prune();
+}
+
+void ProfileStore::prune() {
+  const Bytes size = (database_->number("PRAGMA page_count") - database_->number("PRAGMA freelist_count")) *
+                     database_->number("PRAGMA page_size");
+  if (size <= capacity_) return;
+  // A job that runs again gets a new row, so the lowest rows are those seen longest ago.
+  database_
+      ->query(
+          "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs ORDER BY rowid LIMIT (SELECT CAST(count(*) * ? AS "
+          "INTEGER) FROM runs))")
+      .with(1 - 0.75 * ratio(capacity_, size))
+      .step();
+}
+
+}  // namespace memninja
