@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(memninja VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "A drop-in replacement for ninja whose builds do not run out of memory")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+option(BUILD_TESTING "Build the tests and the benchmark programs" ON)
+option(MEMNINJA_STATIC "Link the programs statically: they start sooner and run on any Linux" ON)
+option(MEMNINJA_WERROR "Treat warnings as errors" OFF)
+set(MEMNINJA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(src)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(bench)
+  add_subdirectory(tests)
+endif()
+include(cmake/Packaging.cmake)

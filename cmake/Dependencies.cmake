@@ -1,0 +1,121 @@
+# Each library is the system's if it has one, and otherwise a pinned, hash-checked release. To build offline from
+# archives, set MEMNINJA_<NAME>_URL to a file, and MEMNINJA_<NAME>_SHA256 if it is another release.
+include(CheckCXXSourceCompiles)
+include(FetchContent)
+
+if(POLICY CMP0135)
+  cmake_policy(SET CMP0135 NEW)
+endif()
+option(MEMNINJA_SYSTEM_LIBRARIES "Use the system's libraries where they are found" ON)
+
+macro(memninja_pin name url sha256)
+  set(MEMNINJA_${name}_URL ${url} CACHE STRING "Where to get ${name} if the system has none")
+  set(MEMNINJA_${name}_SHA256 ${sha256} CACHE STRING "The hash of that archive")
+endmacro()
+
+memninja_pin(BOOST https://archives.boost.io/release/1.85.0/source/boost_1_85_0.tar.bz2
+  7009fe1faa1697476bdc7027703a2badb84e849b7b0baad5086b087b971f8617)
+memninja_pin(CLI11 https://github.com/CLIUtils/CLI11/archive/v2.5.0.tar.gz
+  17e02b4cddc2fa348e5dbdbb582c59a3486fa2b2433e70a0c3bacb871334fd55)
+memninja_pin(DOCTEST https://github.com/onqtam/doctest/archive/v2.4.12.zip
+  7a7afb5f70d0b749d49ddfcb8a454299a8fcd53e9db9c131abe99b456e88a1fe)
+memninja_pin(JSON https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
+  4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
+memninja_pin(SPDLOG https://github.com/gabime/spdlog/archive/v1.15.3.tar.gz
+  15a04e69c222eb6c01094b5c7ff8a249b36bb22788d72519646fb85feb267e67)
+memninja_pin(SQLITE https://www.sqlite.org/2025/sqlite-autoconf-3500400.tar.gz
+  a3db587a1b92ee5ddac2f66b3edb41b26f9c867275782d46c3a088977d6a5b18)
+
+# Unpacks the release without running its own build, and sets `result` to its directory.
+function(memninja_download name result)
+  message(STATUS "Using ${name} from ${MEMNINJA_${name}_URL}")
+  FetchContent_Declare(${name} URL ${MEMNINJA_${name}_URL} URL_HASH SHA256=${MEMNINJA_${name}_SHA256}
+    SOURCE_SUBDIR not-built)
+  FetchContent_MakeAvailable(${name})
+  FetchContent_GetProperties(${name} SOURCE_DIR directory)
+  set(${result} ${directory} PARENT_SCOPE)
+endfunction()
+
+# Defines the target `uses::<name>` for a library that is all headers, which its release keeps in `subdirectory`.
+function(memninja_headers name header subdirectory)
+  if(MEMNINJA_SYSTEM_LIBRARIES)
+    find_path(directory ${header} NO_CACHE)
+  endif()
+  if(NOT directory)
+    memninja_download(${name} directory)
+    string(APPEND directory /${subdirectory})
+  endif()
+  add_library(uses::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(uses::${name} INTERFACE ${directory})
+  set(${name}_HEADERS ${directory} PARENT_SCOPE)
+endfunction()
+
+find_package(Threads REQUIRED)
+
+set(link_statically ${MEMNINJA_STATIC})
+if(MEMNINJA_SANITIZE)
+  set(link_statically OFF)
+endif()
+if(link_statically)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -static)
+  check_cxx_source_compiles("#include <stdexcept>\nint main() { throw std::runtime_error(\"\"); }" HAVE_STATIC_RUNTIME)
+  unset(CMAKE_REQUIRED_LINK_OPTIONS)
+  set(link_statically ${HAVE_STATIC_RUNTIME})
+endif()
+
+memninja_headers(CLI11 CLI/CLI.hpp include)
+memninja_headers(JSON nlohmann/json.hpp include)
+memninja_headers(SPDLOG spdlog/spdlog.h include)
+if(BUILD_TESTING)
+  memninja_headers(DOCTEST doctest/doctest.h .)
+endif()
+
+# fmt must be the one that spdlog goes with: its own copy, unless a distribution has taken that out.
+target_compile_definitions(uses::SPDLOG INTERFACE SPDLOG_FMT_EXTERNAL)
+if(EXISTS ${SPDLOG_HEADERS}/spdlog/fmt/bundled/core.h)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bundled)
+  file(CREATE_LINK ${SPDLOG_HEADERS}/spdlog/fmt/bundled ${PROJECT_BINARY_DIR}/bundled/fmt SYMBOLIC)
+  target_include_directories(uses::SPDLOG BEFORE INTERFACE ${PROJECT_BINARY_DIR}/bundled)
+endif()
+
+# Boost.Process v2 came with 1.81 and was all headers until 1.85.
+add_library(uses::BOOST INTERFACE IMPORTED GLOBAL)
+if(MEMNINJA_SYSTEM_LIBRARIES)
+  set(Boost_USE_STATIC_LIBS ${link_statically})
+  find_package(Boost 1.81 CONFIG QUIET OPTIONAL_COMPONENTS process)
+endif()
+if(Boost_FOUND AND Boost_VERSION VERSION_LESS 1.86)
+  target_link_libraries(uses::BOOST INTERFACE Boost::headers)
+elseif(TARGET Boost::process)
+  target_link_libraries(uses::BOOST INTERFACE Boost::process)
+else()
+  memninja_download(BOOST boost_directory)
+  target_include_directories(uses::BOOST INTERFACE ${boost_directory})
+endif()
+if(NOT TARGET Boost::process)
+  target_compile_definitions(uses::BOOST INTERFACE BOOST_PROCESS_USE_STD_FS)
+endif()
+# Some kernels and sandboxes have no pidfd_open.
+target_compile_definitions(uses::BOOST INTERFACE BOOST_PROCESS_V2_DISABLE_PIDFD_OPEN)
+
+if(MEMNINJA_SYSTEM_LIBRARIES)
+  find_path(SQLITE_HEADERS sqlite3.h)
+  find_library(SQLITE_LIBRARY NAMES libsqlite3.a sqlite3)
+endif()
+if(MEMNINJA_SYSTEM_LIBRARIES AND SQLITE_HEADERS AND SQLITE_LIBRARY)
+  add_library(uses::SQLITE INTERFACE IMPORTED GLOBAL)
+  target_include_directories(uses::SQLITE INTERFACE ${SQLITE_HEADERS})
+  target_link_libraries(uses::SQLITE INTERFACE ${SQLITE_LIBRARY} ${CMAKE_DL_LIBS})
+  if(NOT SQLITE_LIBRARY MATCHES "\\.a$")
+    set(link_statically OFF)
+  endif()
+else()
+  enable_language(C)
+  memninja_download(SQLITE sqlite_directory)
+  add_library(sqlite STATIC ${sqlite_directory}/sqlite3.c)
+  target_include_directories(sqlite SYSTEM PUBLIC ${sqlite_directory})
+  target_compile_definitions(sqlite PRIVATE SQLITE_OMIT_LOAD_EXTENSION)
+  target_compile_options(sqlite PRIVATE -O1 -w)
+  add_library(uses::SQLITE ALIAS sqlite)
+endif()
+message(STATUS "Linking statically: ${link_statically}")

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "memninja/build/builder.hpp"
+#include "memninja/os/jobserver.hpp"
+
+namespace memninja {
+
+/// One whole run of the program: brings the manifest up to date, then builds the targets.
+class Build {
+ public:
+  /// `jobserver` and `folder` may be null.
+  Build(Disk& disk, std::string manifest, const BuildOptions& options, Jobserver* jobserver, RunFolder* folder)
+      : disk_(disk),
+        manifest_(std::move(manifest)),
+        options_(options),
+        jobserver_(jobserver),
+        status_(options, folder) {}
+
+  /// Returns the exit code. Throws for bad input.
+  int run(std::span<const std::string> targets);
+
+  /// Where the time went, for `-d stats`.
+  [[nodiscard]] const std::string& statistics() const { return statistics_; }
+
+ private:
+  void load();
+  void start_scan();
+  /// Returns whether it has changed.
+  bool rebuild_manifest();
+  int build_targets(std::span<const std::string> names);
+  Builder::Result carry_out_plan(bool is_for_manifest);
+  void time(std::string_view phase, const std::function<void()>& work);
+
+  Disk& disk_;
+  std::string manifest_;
+  const BuildOptions& options_;
+  Jobserver* jobserver_;
+  Status status_;
+  std::unique_ptr<Workspace> workspace_;
+  std::unique_ptr<Scanner> scanner_;
+  std::unique_ptr<Plan> plan_;
+  std::string statistics_;
+};
+
+}  // namespace memninja

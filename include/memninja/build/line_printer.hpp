@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace memninja {
+
+/// Keeps track of the last line of stdout, and holds output back while a console job has the terminal.
+class LinePrinter {
+ public:
+  /// On a smart terminal, each status line overwrites the one before.
+  explicit LinePrinter(bool smart) : smart_(smart) {}
+
+  [[nodiscard]] bool is_smart() const { return smart_; }
+  /// Whether the cursor stands at the end of a status line that the next one will overwrite.
+  [[nodiscard]] bool shows_status() const { return shows_status_; }
+
+  void print_status(std::string line);
+  /// Ends any unfinished line first.
+  void print_output(std::string_view output);
+  /// Wipes a status line, so that a line on stderr can take its place.
+  void erase_status();
+  void lend_console();
+  void take_console_back();
+
+ private:
+  void write_or_hold(std::string_view bytes);
+
+  bool smart_;
+  bool at_line_start_ = true;
+  bool shows_status_ = false;
+  bool console_lent_ = false;
+  std::string held_output_;
+  std::string held_status_;
+};
+
+/// `line` with its middle replaced by `...` if it is wider than `columns`. Colour codes take no width and are all kept.
+std::string elide_middle(std::string_view line, std::size_t columns);
+
+}  // namespace memninja

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "memninja/base/units.hpp"
+
+namespace memninja {
+
+enum class Verbosity { kQuiet, kNormal, kVerbose };
+
+/// The user's own ceiling on memory.
+struct MemoryCap {
+  MemoryAmount amount;
+
+  /// Builds that have the same id share the amount.
+  std::uint64_t id = 0;
+};
+
+struct BuildOptions {
+  int jobs = 1;
+  int failures_allowed = 1;
+  /// 0 for no limit.
+  double max_load = 0;
+  Verbosity verbosity = Verbosity::kNormal;
+  bool dry_run = false;
+  bool explain = false;
+  bool explain_memory = false;
+  bool keep_depfiles = false;
+  bool keep_response_files = false;
+  bool keep_phony_cycles = false;
+  std::optional<MemoryCap> cap{};
+  /// A file of exported profiles to start from.
+  std::optional<std::string> profiles{};
+};
+
+}  // namespace memninja

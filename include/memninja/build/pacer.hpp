@@ -1,0 +1,33 @@
+#pragma once
+
+#include "memninja/base/units.hpp"
+
+namespace memninja {
+
+/// Decides how often to look at memory. A glance at the kernel's total is cheap, and comes often enough that jobs
+/// could not use up the room between two. A sample of every job is dear, and comes when the total has moved or when
+/// it would cost no more than a fixed share of a core.
+class Pacer {
+ public:
+  [[nodiscard]] Seconds next_glance() const { return next_glance_; }
+  /// `free` is the room under the kernel's tightest limit. Returns whether a sample is due.
+  bool glance(Seconds now, Bytes free, int jobs);
+  /// `room` is what the jobs may still take; the user's figure can make that less than `free`.
+  void sampled(Seconds now, Bytes free, Bytes room, int jobs);
+  /// The processor time of the last sample and of the decisions on it.
+  void charge(Seconds cost) { cost_ = cost_ == 0 ? cost : (3 * cost_ + cost) / 4; }
+  /// Jobs have come or gone, so the next glance may be needed sooner.
+  void replan(Seconds now, int jobs);
+
+ private:
+  [[nodiscard]] Seconds sample_interval(int jobs) const;
+
+  Seconds next_glance_ = 0;
+  Seconds sampled_at_ = -1e9;
+  Seconds cost_ = 0;
+  Bytes sampled_free_ = 0;
+  Bytes sampled_room_ = 0;
+  Bytes room_ = 0;
+};
+
+}  // namespace memninja

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "memninja/build/narration.hpp"
+#include "memninja/build/pacer.hpp"
+#include "memninja/build/recorder.hpp"
+#include "memninja/build/runner.hpp"
+#include "memninja/build/status.hpp"
+#include "memninja/build/throttle.hpp"
+#include "memninja/os/processes.hpp"
+
+namespace memninja {
+
+/// Runs commands for real: feeds the scheduler what the system shows, and carries out its decisions.
+class Supervisor final : public Runner {
+ public:
+  struct Surroundings {
+    const Graph& graph;
+    const Plan& plan;
+    Status& status;
+    const BuildOptions& options;
+    const Journal& journal;
+    /// Null if there is none.
+    Jobserver* jobserver;
+    std::vector<std::string> record_paths;
+  };
+
+  explicit Supervisor(const Surroundings& around);
+
+  void update(const Plan::Changes& changes) override;
+  State step(Client& client, bool may_start) override;
+  void abort() override;
+  std::string summary() override { return tally_.summary(catalog_); }
+
+ private:
+  /// Stands still while the build is suspended.
+  [[nodiscard]] Seconds now() const { return monotonic_now() - suspended_; }
+
+  void poll(Client& client, bool may_start);
+  /// Returns whether it took a new sample.
+  bool look_at_memory();
+  void carry_out(const Decision& decision, Client& client);
+  void note(const Decision& decision);
+  void start(const Decision& decision, Client& client);
+  /// Returns false if the job's end means that the user has interrupted the build.
+  bool conclude(Processes::Exit exit, Client& client);
+  Outcome judge(const Processes::Exit& exit, Bytes peak);
+  void suspend();
+
+  Status& status_;
+  const BuildOptions& options_;
+  int slots_;
+  JobCatalog catalog_;
+  Scheduler scheduler_;
+  Guardian guardian_;
+  Processes processes_{guardian_};
+  MemoryGauge gauge_;
+  MemoryReading reading_;
+  Claim claim_;
+  Meter meter_{catalog_};
+  Pacer pacer_;
+  Throttle throttle_;
+  Recorder recorder_;
+  Tally tally_;
+
+  Holdings holdings_;
+  Budget budget_;
+  Seconds suspended_ = 0;
+  /// Something has happened that the scheduler has not been polled on.
+  bool has_news_ = true;
+  /// The kernel's count of kills as last read, and as it stood when each running job started.
+  long long kills_;
+  std::map<JobId, long long> kills_before_;
+};
+
+}  // namespace memninja

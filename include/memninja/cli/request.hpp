@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "memninja/build/options.hpp"
+
+namespace memninja {
+
+/// What the command line and the environment ask for.
+struct Request {
+  /// Set if all that was asked for has been printed: the version, the usage or a list.
+  std::optional<int> exit_code{};
+  bool asked_for_version = false;
+
+  std::string directory{};
+  std::string manifest = "build.ninja";
+  std::optional<std::string> tool{};
+  /// The targets, or the tool's arguments.
+  std::vector<std::string> operands{};
+  bool wants_statistics = false;
+  /// `-j` or `-n` turns make's jobserver off.
+  bool may_use_jobserver = true;
+  /// The most jobs that MEMNINJA_JOBS allows.
+  int most_jobs = INT32_MAX;
+  BuildOptions options{};
+};
+
+Request read_request(std::span<const std::string> arguments);
+
+}  // namespace memninja

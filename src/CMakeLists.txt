@@ -1,0 +1,36 @@
+# A folder uses only folders above it.
+memninja_folder(base uses::BOOST uses::CLI11)
+memninja_folder(os memninja_base)
+memninja_folder(graph memninja_base)
+memninja_folder(parse memninja_graph memninja_os)
+memninja_folder(logs memninja_os)
+memninja_folder(plan memninja_parse memninja_logs)
+memninja_folder(toolchain memninja_os)
+memninja_folder(profile memninja_toolchain uses::SQLITE uses::JSON)
+memninja_folder(sched memninja_profile)
+memninja_folder(trace memninja_sched)
+memninja_folder(sim memninja_trace)
+memninja_folder(build memninja_plan memninja_trace)
+memninja_folder(tools memninja_build memninja_sim)
+memninja_folder(cli memninja_tools)
+memninja_folder(run memninja_trace)
+
+memninja_program(memninja cli/main.cpp memninja_cli)
+memninja_program(memninja-run run/main.cpp memninja_run)
+
+# It is loaded into other people's programs, so it takes none of our flags and no C++ runtime.
+add_library(preload MODULE run/preload.cpp)
+target_compile_options(preload PRIVATE -Wall -Wextra -fno-exceptions -fno-rtti -fno-sanitize=all)
+target_link_options(preload PRIVATE -nodefaultlibs -fno-sanitize=all)
+target_link_libraries(preload PRIVATE c)
+set_target_properties(preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)
+add_dependencies(memninja_run preload)
+
+memninja_embed(run/interception.cpp MEMNINJA_PRELOAD_LIBRARY ${CMAKE_CURRENT_BINARY_DIR}/libpreload.so)
+memninja_embed(tools/browse.cpp MEMNINJA_BROWSE_PAGE ${CMAKE_CURRENT_SOURCE_DIR}/tools/browse.html)
+memninja_embed(tools/timeline.cpp MEMNINJA_TIMELINE_PAGE ${CMAKE_CURRENT_SOURCE_DIR}/tools/timeline.html)
+
+# Debian ships fmt only as a shared library, so its code is compiled here, once.
+set_source_files_properties(base/diagnostics.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+# These are slow to compile and seldom change.
+set_source_files_properties(base/arguments.cpp os/processes.cpp profile/exchange.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,106 @@
+#include "memninja/build/build.hpp"
+
+#include "memninja/base/error.hpp"
+#include "memninja/base/messages.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/build/dry_runner.hpp"
+#include "memninja/build/supervisor.hpp"
+#include "memninja/build/targets.hpp"
+
+namespace memninja {
+
+namespace {
+constexpr int kMostRegenerations = 100;
+}
+
+void Build::time(std::string_view phase, const std::function<void()>& work) {
+  const Seconds began = monotonic_now();
+  work();
+  statistics_ += text("{:<24}{:>10.1f} ms\n", phase, 1000 * (monotonic_now() - began));
+}
+
+int Build::run(std::span<const std::string> targets) {
+  try {
+    for (int round = 0; round < kMostRegenerations; ++round) {
+      load();
+      if (!rebuild_manifest()) return build_targets(targets);
+      if (options_.dry_run) return 0;
+    }
+    fail("manifest '{}' still dirty after {} tries, perhaps system time is not set", manifest_, kMostRegenerations);
+  } catch (const Error& error) {
+    status_.blame(manifest_, error.what(), false);
+    throw;
+  }
+}
+
+void Build::load() {
+  plan_.reset();
+  scanner_.reset();
+  workspace_.reset();
+  time("parse the manifest",
+       [&] { workspace_ = std::make_unique<Workspace>(disk_, manifest_, options_.keep_phony_cycles, true); });
+  time("wait for the logs", [&] { workspace_->open_logs(!options_.dry_run); });
+  start_scan();
+}
+
+void Build::start_scan() {
+  scanner_ = std::make_unique<Scanner>(workspace_->graph(), disk_, workspace_->build_log(), workspace_->deps_log(),
+                                       options_.explain);
+  scanner_->use(workspace_->stat_ahead());
+  plan_ = std::make_unique<Plan>(workspace_->graph(), disk_, *scanner_);
+}
+
+bool Build::rebuild_manifest() {
+  const NodeId manifest = workspace_->graph().find(canonical_path(manifest_));
+  if (!manifest) return false;
+  try {
+    plan_->add_target(manifest);
+    if (plan_->commands_left() == 0) return false;
+    if (const Builder::Result result = carry_out_plan(true); result.exit_code != 0) throw Error(result.reason);
+  } catch (const Error& error) {
+    if (error.label() == Error::Label::kFatal) throw;
+    fail("rebuilding '{}': {}", manifest_, error.what());
+  }
+  if (scanner_->is_dirty(manifest)) return true;
+  workspace_->renew_stat_ahead();
+  start_scan();
+  return false;
+}
+
+int Build::build_targets(std::span<const std::string> names) {
+  time("scan for changes", [&] {
+    for (const NodeId target : find_targets(workspace_->graph(), &workspace_->deps_log(), names))
+      plan_->add_target(target);
+  });
+  if (plan_->commands_left() == 0) {
+    status_.no_work();
+    return 0;
+  }
+  Builder::Result result;
+  time("run the commands", [&] { result = carry_out_plan(false); });
+  if (result.exit_code == 0) return 0;
+  report_notice(text("build stopped: {}.", result.reason));
+  status_.blame(manifest_, result.reason, false);
+  return result.exit_code;
+}
+
+Builder::Result Build::carry_out_plan(bool is_for_manifest) {
+  const Graph& graph = workspace_->graph();
+  if (options_.dry_run) {
+    DryRunner runner(graph, *plan_);
+    return Builder(*workspace_, *scanner_, *plan_, status_, options_, nullptr).run(runner);
+  }
+
+  std::vector<std::string> record_paths;
+  if (!is_for_manifest) record_paths.push_back(workspace_->state_path(kRecordName));
+  if (!is_for_manifest && status_.folder() != nullptr && !status_.is_check())
+    record_paths.push_back(status_.folder()->new_record_path());
+  Journal journal(workspace_->state_path(kJournalName));
+  // Without its manifest a build could not even regenerate it, so that is never removed after a crash.
+  Builder builder(*workspace_, *scanner_, *plan_, status_, options_, is_for_manifest ? nullptr : &journal);
+  Supervisor supervisor(
+      {graph, *plan_, status_, options_, journal, is_for_manifest ? nullptr : jobserver_, std::move(record_paths)});
+  return builder.run(supervisor);
+}
+
+}  // namespace memninja

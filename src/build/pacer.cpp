@@ -1,0 +1,53 @@
+#include "memninja/build/pacer.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "memninja/os/system.hpp"
+
+namespace memninja {
+
+namespace {
+
+/// About as fast as one core can fault in huge pages.
+constexpr Bytes kFastestGrowthPerSecond = 4 * kGiB;
+constexpr Seconds kShortestGlanceInterval = 0.002;
+constexpr Seconds kLongestGlanceInterval = 0.1;
+constexpr Seconds kShortestSampleInterval = 0.01;
+constexpr Seconds kLongestSampleInterval = 1;
+constexpr double kShareOfCore = 0.004;
+/// The share while only samples can tell how near the jobs are to the user's figure.
+constexpr double kShareOfCoreUnderCap = 0.03;
+
+Seconds time_to_take(Bytes room, int jobs) {
+  const int growing = jobs <= 1 ? 1 : std::min(jobs, usable_cores());
+  return std::clamp(ratio(room, kFastestGrowthPerSecond * growing) / 2, kShortestGlanceInterval,
+                    kLongestGlanceInterval);
+}
+
+}  // namespace
+
+Seconds Pacer::sample_interval(int jobs) const {
+  const Seconds usual = std::clamp(cost_ / kShareOfCore, kShortestSampleInterval, kLongestSampleInterval);
+  const bool is_capped = sampled_room_ < sampled_free_ / 2;
+  return is_capped ? std::min(usual, std::max(time_to_take(room_, jobs), cost_ / kShareOfCoreUnderCap)) : usual;
+}
+
+bool Pacer::glance(Seconds now, Bytes free, int jobs) {
+  const Bytes moved = std::abs(free - sampled_free_);
+  room_ = sampled_room_ - moved;
+  if (moved > std::max(sampled_room_ / 8, kMiB) || now >= sampled_at_ + sample_interval(jobs)) return true;
+  next_glance_ = std::min(now + time_to_take(room_, jobs), sampled_at_ + sample_interval(jobs));
+  return false;
+}
+
+void Pacer::sampled(Seconds now, Bytes free, Bytes room, int jobs) {
+  sampled_at_ = now;
+  sampled_free_ = free;
+  sampled_room_ = room_ = room;
+  next_glance_ = now + std::min(time_to_take(room, jobs), sample_interval(jobs));
+}
+
+void Pacer::replan(Seconds now, int jobs) { next_glance_ = std::min(next_glance_, now + time_to_take(room_, jobs)); }
+
+}  // namespace memninja

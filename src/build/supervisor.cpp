@@ -1,0 +1,214 @@
+#include "memninja/build/supervisor.hpp"
+
+#include "memninja/base/diagnostics.hpp"
+#include "memninja/os/system.hpp"
+#include "memninja/toolchain/death.hpp"
+#include "memninja/toolchain/leftovers.hpp"
+
+namespace memninja {
+
+namespace {
+
+/// The descriptors that a build needs besides one for each job.
+constexpr int kOwnDescriptors = 28;
+/// Compilers stop growing at once on SIGTERM, and need this long to remove their files. Other commands may not stop.
+constexpr Seconds kCompilerGrace = 0.3;
+constexpr Seconds kCommandGrace = 0.05;
+/// The code of a job that the kernel killed, or would have.
+constexpr int kExitKilled = 137;
+
+}  // namespace
+
+Supervisor::Supervisor(const Surroundings& around)
+    : status_(around.status),
+      options_(around.options),
+      slots_(std::clamp(descriptor_limit() - kOwnDescriptors, 1, options_.jobs)),
+      catalog_(around.graph, around.plan, options_),
+      scheduler_(slots_, around.graph.pool_depths()),
+      guardian_(around.journal),
+      reading_(gauge_.read(now())),
+      claim_(options_.cap, reading_),
+      throttle_(options_.max_load, around.jobserver),
+      recorder_(around.record_paths, around.graph, around.plan, catalog_, slots_),
+      kills_(gauge_.count_kills()) {
+  ask_for_quick_wakeups();
+}
+
+void Supervisor::update(const Plan::Changes& changes) {
+  if (!changes.added.empty()) {
+    std::size_t id = catalog_.size();
+    for (JobSpec& spec : catalog_.add(changes.added))
+      scheduler_.step(now(), event::Planned{JobId::at(id++), std::move(spec)});
+  }
+  for (const EdgeId edge : changes.dropped) scheduler_.step(now(), event::Dropped{catalog_.job_of(edge)});
+  for (const EdgeId edge : changes.ready) scheduler_.step(now(), event::Ready{catalog_.job_of(edge)});
+}
+
+Runner::State Supervisor::step(Client& client, bool may_start) {
+  poll(client, may_start);
+  if (meter_.count() == 0 && (!may_start || scheduler_.startable() == 0)) return State::kIdle;
+
+  std::vector<Processes::Exit> exits = processes_.wait(std::max(pacer_.next_glance() - now(), 0.0));
+  const Processes::Request request = processes_.take_request();
+  bool interrupted = request == Processes::Request::kInterrupt;
+  for (Processes::Exit& exit : exits) {
+    // Whoever signalled this process may have signalled the job too.
+    if (!interrupted || exit.status.succeeded()) interrupted = !conclude(std::move(exit), client) || interrupted;
+  }
+  if (interrupted) return State::kInterrupted;
+  if (request == Processes::Request::kSuspend) suspend();
+  return request == Processes::Request::kOutputClosed ? State::kOutputClosed : State::kBusy;
+}
+
+void Supervisor::abort() {
+  processes_.interrupt_all();
+  throttle_.settle(0);
+}
+
+void Supervisor::suspend() {
+  const Seconds before = monotonic_now();
+  processes_.suspend();
+  suspended_ += monotonic_now() - before;
+}
+
+bool Supervisor::look_at_memory() {
+  if (now() < pacer_.next_glance()) return false;
+  const bool thrashing = gauge_.read(now()).thrashing;
+  if (!pacer_.glance(now(), gauge_.last().tightest().free(), meter_.count()) && !thrashing) return false;
+  holdings_ = meter_.sample(now(), claim_.other_builds(), reading_.has_swap);
+  // Read again, so that both figures are of the same moment.
+  reading_ = meter_.count() > 0 ? gauge_.read(now()) : gauge_.last();
+  return true;
+}
+
+void Supervisor::poll(Client& client, bool may_start) {
+  const Seconds cpu_before = now() < pacer_.next_glance() ? 0 : thread_cpu_time();
+  const bool sampled = look_at_memory();
+  const int startable = may_start ? scheduler_.startable() : 0;
+  const bool awaits_token = startable > 0 && !scheduler_.is_waiting_for_memory();
+  if (!sampled && !std::exchange(has_news_, false) && !awaits_token) return;
+
+  const std::vector<JobUsage> usage = meter_.usage();
+  const int allowed = throttle_.allow(startable, meter_.count(), now());
+  budget_ = claim_.consult(reading_, holdings_);
+  const std::vector<Decision> decisions = scheduler_.step(now(), event::Poll{budget_.view, usage, allowed});
+  const Scheduler::Outlook outlook = scheduler_.outlook();
+  claim_.publish(outlook, std::ranges::find(decisions, Action::kStart, &Decision::action) != decisions.end(),
+                 suspended_);
+  reading_.thrashing = false;
+
+  if (sampled) {
+    pacer_.charge(cpu_before > 0 ? thread_cpu_time() - cpu_before : 0);
+    pacer_.sampled(now(), reading_.tightest().free(), budget_.view.ceiling - outlook.held, outlook.active);
+    recorder_.note_memory(now(), outlook.held, budget_.shown);
+    tally_.count_use(outlook.held, budget_.shown);
+  }
+  if (status_.is_due_for_memory(outlook.waiting + outlook.paused > 0)) {
+    status_.show_memory({outlook.held, budget_.shown, outlook.waiting, outlook.paused, scheduler_.time_left()});
+  }
+  for (const Decision& decision : decisions) carry_out(decision, client);
+  throttle_.settle(meter_.count());
+  pacer_.replan(now(), meter_.count());
+}
+
+void Supervisor::note(const Decision& decision) {
+  recorder_.note(decision, now());
+  tally_.count(decision, catalog_);
+  if (!options_.explain_memory && !diagnostics_enabled()) return;
+  const std::string line = explain_decision(decision, catalog_);
+  if (line.empty()) return;
+  diagnose("{}", line);
+  if (options_.explain_memory) status_.aside(line);
+}
+
+void Supervisor::carry_out(const Decision& decision, Client& client) {
+  const JobId job = decision.job;
+  if (decision.action == Action::kPause) {
+    processes_.pause(job, meter_[job].members);
+    meter_.pause(job, now());
+  } else if (decision.action == Action::kResume) {
+    processes_.resume(job);
+    meter_.resume(job, now());
+  } else if (decision.action == Action::kEvict) {
+    processes_.terminate(job, meter_[job].members,
+                         catalog_[job].command.is_compiler() ? kCompilerGrace : kCommandGrace);
+    gauge_.forget_thrashing();
+  }
+  note(decision);
+  if (decision.action == Action::kStart) start(decision, client);
+}
+
+void Supervisor::start(const Decision& decision, Client& client) {
+  const JobId job = decision.job;
+  const JobCatalog::Entry& entry = catalog_[job];
+  const std::string& command = client.begin(entry.edge);
+  const bool console = scheduler_.job(job).spec.job_class == JobClass::kConsole;
+  const std::error_code error = processes_.start(
+      job, decision.threads < entry.lanes ? with_threads(command, entry.command, decision.threads) : command, console);
+  if (error) {
+    scheduler_.step(now(), event::Ended{job, Outcome::kNotStarted});
+    return throttle_.spawn_failed(error, meter_.count(), now());
+  }
+  throttle_.spawn_succeeded();
+  meter_.start(job, processes_.process_of(job), now());
+  kills_before_[job] = kills_;
+  recorder_.note_command(job, command);
+  diagnose("started {}, expecting {}", catalog_.name(job), format_bytes(decision.needed));
+}
+
+Outcome Supervisor::judge(const Processes::Exit& exit, Bytes peak) {
+  const Job& job = scheduler_.job(exit.job);
+  const CommandInfo& command = catalog_[exit.job].command;
+  const long long kills_before = kills_before_.extract(exit.job).mapped();
+  // Even with status 0, since a command may catch the signal and leave half an output.
+  if (job.state == Job::State::kEvicting) return Outcome::kEvicted;
+  if (exit.status.succeeded()) {
+    return command.cached && looks_like_cache_hit(peak, job.spec.estimate, job.chosen()) ? Outcome::kSucceededCheaply
+                                                                                         : Outcome::kSucceeded;
+  }
+  kills_ = gauge_.count_kills();
+  const Death death = read_death(command, exit.status, exit.output, kills_ > kills_before);
+  if (death == Death::kOwnFault || job.spec.job_class == JobClass::kConsole) return Outcome::kFailed;
+  return death == Death::kKilled ? Outcome::kKilled : Outcome::kRefused;
+}
+
+bool Supervisor::conclude(Processes::Exit exit, Client& client) {
+  const Job& job = scheduler_.job(exit.job);
+  const JobCatalog::Entry& entry = catalog_[exit.job];
+  const Meter::Run run = meter_.end(exit.job);
+  const Curve curve = run.recorder.finish(run.age(now()));
+  const int threads = job.threads();
+  Outcome outcome = judge(exit, curve.peak());
+  if (outcome == Outcome::kFailed && exit.status.was_interrupted()) return false;
+
+  has_news_ = true;
+  throttle_.job_ended();
+  catalog_.learn(job.id, threads, curve, outcome);
+  const Bytes peak = recorder_.end_run(job, run, curve, outcome, now());
+  CommandResult result{exit.status, std::move(exit.output)};
+  if (outcome > Outcome::kFailed) {
+    client.discard(entry.edge);
+    for (const std::string& path : find_leftovers(entry.command, catalog_.output(job.id), run.members))
+      real_disk().remove(path);
+  }
+  if (outcome == Outcome::kRefused && (entry.command.sets_ulimit || address_space_limit())) {
+    result.memory_advice = describe_ulimit(job.id, catalog_);
+    outcome = Outcome::kFailed;
+  }
+
+  for (const Decision& decision : scheduler_.step(now(), event::Ended{job.id, outcome})) {
+    note(decision);
+    if (decision.action == Action::kRetry) {
+      status_.aside(describe_retry(decision, job, outcome, threads, catalog_));
+      return true;
+    }
+    result.memory_advice = describe_defeat(decision, job, outcome, catalog_, budget_);
+    if (outcome == Outcome::kEvicted) result = {{kExitKilled}, "", std::move(result.memory_advice)};
+  }
+  tally_.count_peak(job.id, peak);
+  recorder_.close(job.id);
+  client.finish(entry.edge, std::move(result));
+  return true;
+}
+
+}  // namespace memninja

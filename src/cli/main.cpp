@@ -1,0 +1,104 @@
+#include <cstdlib>
+
+#include "memninja/base/environment.hpp"
+#include "memninja/base/error.hpp"
+#include "memninja/base/messages.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/base/strings.hpp"
+#include "memninja/build/build.hpp"
+#include "memninja/cli/request.hpp"
+#include "memninja/os/guardian.hpp"
+#include "memninja/os/system.hpp"
+#include "memninja/tools/tool.hpp"
+
+namespace memninja {
+
+namespace {
+
+/// Freeing a large graph piece by piece takes a tenth of a no-op build.
+[[noreturn]] void leave(int exit_code) {
+  flush_stdout();
+  std::_Exit(exit_code);
+}
+
+std::unique_ptr<Jobserver> join_jobserver(const BuildOptions& options) {
+  const std::string makeflags = environment("MAKEFLAGS").value_or("");
+  const JobserverOffer offer = read_makeflags(makeflags);
+  const bool speaks = options.verbosity != Verbosity::kQuiet;
+  if (speaks && offer.kind == JobserverOffer::Kind::kPipe)
+    report_warning(text("Ignoring jobserver: Pipe-based protocol is not supported! [{}]", makeflags));
+  if (speaks && offer.kind == JobserverOffer::Kind::kMalformed)
+    report_warning(text("Ignoring jobserver: '{}' names no FIFO [{}]", offer.value, makeflags));
+  if (offer.kind != JobserverOffer::Kind::kFifo) return nullptr;
+  if (speaks) report_notice(text("Jobserver mode detected: {}", makeflags));
+  try {
+    return std::make_unique<Jobserver>(offer.value);
+  } catch (const Error& error) {
+    report_error(text("Could not initialize jobserver: {}", error.what()));
+    return nullptr;
+  }
+}
+
+[[noreturn]] void build(Request& request, RunFolder* folder) {
+  const auto jobserver = request.may_use_jobserver ? join_jobserver(request.options) : nullptr;
+  if (jobserver) request.options.jobs = request.most_jobs;
+  Build build(real_disk(), request.manifest, request.options, jobserver.get(), folder);
+  const int exit_code = build.run(request.operands);
+  if (request.wants_statistics) print(build.statistics());
+  leave(exit_code);
+}
+
+/// CMake hands its build tool a Makefile when `-G Ninja` was forgotten.
+void hint_at_makefile(const std::string& manifest) {
+  const bool is_makefile =
+      is_one_of(lower_case(file_name(manifest)), {"makefile", "gnumakefile"}) || manifest.ends_with(".mk");
+  const bool has_only_makefile = manifest == "build.ninja" && real_disk().identity(manifest).inode == 0 &&
+                                 real_disk().identity("Makefile").inode != 0;
+  if (!is_makefile && !has_only_makefile) return;
+  report_aside(text(
+      "{} a Makefile, and memninja reads only ninja files. With CMake, configure a new build directory with -G Ninja.",
+      is_makefile ? "that is" : "this directory has"));
+}
+
+[[noreturn]] void serve(Request& request) {
+  std::optional<RunFolder> folder = RunFolder::enclosing();
+  if (folder && request.asked_for_version) folder->post({.kind = RunEvent::Kind::kVersionAsked});
+  if (request.exit_code) leave(*request.exit_code);
+
+  if (!request.directory.empty()) {
+    if (!request.tool && request.options.verbosity != Verbosity::kQuiet)
+      report_notice(text("Entering directory `{}'", request.directory));
+    change_directory(request.directory);
+  }
+  if (!request.tool) build(request, folder ? &*folder : nullptr);
+  ToolCall call(real_disk(), request.manifest, request.options, request.operands);
+  const int exit_code = run_tool(*request.tool, call);
+  if (!flush_stdout()) fail("cannot write to standard output");
+  leave(exit_code);
+}
+
+int run(std::span<const std::string> arguments) {
+  if (arguments.empty()) return 1;
+  if (arguments.size() == 2 && arguments[0] == Guardian::kName) return Guardian::keep_watch(arguments[1]);
+  set_program_path(arguments[0]);
+  std::string manifest;
+  try {
+    Request request = read_request(arguments.subspan(1));
+    manifest = request.manifest;
+    serve(request);
+  } catch (const Error& error) {
+    report(error);
+    hint_at_makefile(manifest);
+  } catch (const std::bad_alloc&) {
+    report_error("memninja itself ran out of memory");
+  } catch (const std::exception& error) {
+    report_error(error.what());
+  }
+  return 1;
+}
+
+}  // namespace
+
+}  // namespace memninja
+
+int main(int argc, char** argv) { return memninja::run(std::vector<std::string>(argv, argv + argc)); }

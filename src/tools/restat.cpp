@@ -1,0 +1,27 @@
+#include <set>
+
+#include "memninja/base/messages.hpp"
+#include "memninja/tools/tool.hpp"
+
+namespace memninja {
+
+int tools::restat(ToolCall& call) {
+  OptionReader reader = call.read_options("h");
+  if (reader.next())
+    return print_tool_usage("restat [OUTPUT...]", "Without an operand, it updates every entry of .ninja_log.\n");
+  const std::vector<std::string> names = reader.rest();
+  const std::set<std::string_view> chosen(names.begin(), names.end());
+
+  // CMake calls this before the manifest is complete, so `builddir` cannot be known.
+  BuildLog log(call.disk, ".ninja_log");
+  if (!log.fault().empty()) report_warning(log.fault());
+  if (call.options.dry_run) return 0;
+  log.repair();
+  log.rewrite([&](BuildLog::Entry& entry) {
+    if (chosen.empty() || chosen.contains(entry.path)) entry.mtime = call.disk.mtime(entry.path);
+    return true;
+  });
+  return 0;
+}
+
+}  // namespace memninja
