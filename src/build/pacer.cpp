@@ -15,6 +15,8 @@ constexpr Seconds kShortestGlanceInterval = 0.002;
 constexpr Seconds kLongestGlanceInterval = 0.1;
 constexpr Seconds kShortestSampleInterval = 0.01;
 constexpr Seconds kLongestSampleInterval = 1;
+/// On a machine with far more jobs than cores, this process waits for its turn like any other.
+constexpr Seconds kSlowestSample = 0.06;
 constexpr double kShareOfCore = 0.004;
 /// The share while only samples can tell how near the jobs are to the user's figure.
 constexpr double kShareOfCoreUnderCap = 0.03;
@@ -36,6 +38,8 @@ Seconds Pacer::sample_interval(int jobs) const {
 bool Pacer::glance(Seconds now, Bytes free, int jobs) {
   const Bytes moved = std::abs(free - sampled_free_);
   room_ = sampled_room_ - moved;
+  is_urgent_ =
+      free < scaled(sampled_free_ - free, kSlowestSample / std::max(now - sampled_at_, kShortestGlanceInterval));
   if (moved > std::max(sampled_room_ / 8, kMiB) || now >= sampled_at_ + sample_interval(jobs)) return true;
   next_glance_ = std::min(now + time_to_take(room_, jobs), sampled_at_ + sample_interval(jobs));
   return false;

@@ -75,10 +75,23 @@ bool Supervisor::look_at_memory() {
   if (now() < pacer_.next_glance()) return false;
   const bool thrashing = gauge_.read(now()).thrashing;
   if (!pacer_.glance(now(), gauge_.last().tightest().free(), meter_.count()) && !thrashing) return false;
+  if (pacer_.is_urgent()) brake(true);
   holdings_ = meter_.sample(now(), claim_.other_builds(), reading_.has_swap);
   // Read again, so that both figures are of the same moment.
   reading_ = meter_.count() > 0 ? gauge_.read(now()) : gauge_.last();
   return true;
+}
+
+void Supervisor::brake(bool on) {
+  for (const JobUsage& usage : meter_.usage()) {
+    const Job& job = scheduler_.job(usage.job);
+    if (job.state != Job::State::kRunning || job.spec.job_class == JobClass::kConsole) continue;
+    if (!on) {
+      processes_.resume(job.id);
+    } else if (job.can_yield() && usage.bytes > 0) {
+      processes_.pause(job.id, {});
+    }
+  }
 }
 
 void Supervisor::poll(Client& client, bool may_start) {
@@ -92,6 +105,7 @@ void Supervisor::poll(Client& client, bool may_start) {
   const int allowed = throttle_.allow(startable, meter_.count(), now());
   budget_ = claim_.consult(reading_, holdings_);
   const std::vector<Decision> decisions = scheduler_.step(now(), event::Poll{budget_.view, usage, allowed});
+  if (sampled && pacer_.is_urgent()) brake(false);
   const Scheduler::Outlook outlook = scheduler_.outlook();
   claim_.publish(outlook, std::ranges::find(decisions, Action::kStart, &Decision::action) != decisions.end(),
                  suspended_);

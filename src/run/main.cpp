@@ -70,31 +70,50 @@ std::optional<RunRequest> read_run_request(std::span<const std::string> words) {
   return request;
 }
 
-/// Hands the variables to the Python that started this process, and reports when that says that it is done.
-void attach(const Variables& variables, RunReport& report) {
+/// To the Python that started this process, which writes a line when it is done.
+void hand_over(const Variables& variables) {
   for (const auto& [name, value] : variables) print(text("{}={}{}", name, value, '\0'));
   print(std::string(1, '\0'));
   flush_stdout();
-  const bool expects_build = await_line([&] { report.follow(); }) == "installer";
-  report.conclude(RunReport::Ending::kUnknown, expects_build);
+}
+
+/// Returns nothing if there is no place to work in. That must not keep the command from running.
+std::optional<RunFolder> prepare(Variables& variables) {
+  try {
+    RunFolder folder = RunFolder::create();
+    Interception interception = prepare_interception(folder);
+    if (!interception.trouble.empty())
+      report_warning(text("a ninja that is not found through PATH will be missed: {}", interception.trouble));
+    variables.merge(interception.variables);
+    return folder;
+  } catch (const Error& error) {
+    report_warning(text("ninja is not replaced: {}", error.what()));
+    variables[RunFolder::kVariable] = "";
+    return std::nullopt;
+  }
 }
 
 void serve(RunRequest request) {
-  RunFolder folder = RunFolder::create();
-  Interception interception = prepare_interception(folder);
-  if (!interception.trouble.empty())
-    report_warning(text("a ninja that is not found through PATH will be missed: {}", interception.trouble));
-  request.variables.merge(interception.variables);
-  RunReport report(folder);
-  if (request.attaches) return attach(request.variables, report);
-
-  Command command(request.command, request.variables);
-  if (command.has_started()) command.wait([&] { report.follow(); });
+  std::optional<RunFolder> folder = prepare(request.variables);
+  std::optional<RunReport> report;
+  if (folder) report.emplace(*folder);
+  const auto follow = [&] {
+    if (report) report->follow();
+  };
   using Ending = RunReport::Ending;
-  report.conclude(command.succeeded()         ? Ending::kSucceeded
-                  : command.was_interrupted() ? Ending::kInterrupted
-                                              : Ending::kFailed,
-                  command.has_started());
+
+  if (request.attaches) {
+    hand_over(request.variables);
+    const bool expects_build = await_line(follow) == "installer";
+    if (report) report->conclude(Ending::kUnknown, expects_build);
+    return;
+  }
+  Command command(request.command, request.variables);
+  if (command.has_started()) command.wait(follow);
+  const Ending ending = command.succeeded()         ? Ending::kSucceeded
+                        : command.was_interrupted() ? Ending::kInterrupted
+                                                    : Ending::kFailed;
+  if (report) report->conclude(ending, command.has_started());
   command.end_likewise();
 }
 

@@ -81,14 +81,12 @@ bool Scheduler::admit_by_curves(Job& first) {
 
 void Scheduler::choose_width(Job& job) const {
   if (job.narrowest() == 0) return;
-  const bool contended = memory_was_short_ && !job.alone && slots_ > 1;
-  const int contenders =
-      contended ? static_cast<int>(std::min<double>(static_cast<double>(unfinished_), tuning::kContenders)) : 1;
+  const bool contended = memory_was_short_ && slots_ > 1 && unfinished_ > 1;
   if (job.is_measured()) {
-    job.width = std::max(job.width, width_for_share(job, forecaster_, memory_.budget, 1));
+    job.width = std::max(job.width, width_for_share(job, forecaster_, memory_.budget, false));
   } else if (memory_was_short_ || job.spec.estimate.widths.front().at_least > 0 ||
              job.spec.estimate.basis > Basis::kCommand) {
-    job.width = job.alone ? job.width : width_for_share(job, forecaster_, memory_.budget, contenders);
+    job.width = job.alone ? job.width : width_for_share(job, forecaster_, memory_.budget, contended);
   }
 }
 

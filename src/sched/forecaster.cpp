@@ -64,8 +64,7 @@ Bytes Forecaster::sibling_peak(const Job& job, std::size_t width) const {
 }
 
 Bytes Forecaster::whole_peak(const Job& job, std::size_t width) const {
-  const Bytes at_least = job.spec.estimate.widths[width].at_least;
-  return std::max(sibling_peak(job, width), job.is_measured() ? at_least : scaled(at_least, tuning::kRestartGrowth));
+  return std::max(sibling_peak(job, width), job.spec.estimate.widths[width].at_least);
 }
 
 Seconds Forecaster::duration(const Job& job) const {
@@ -80,8 +79,7 @@ bool Forecaster::is_past_peak(const Job& job) const {
 }
 
 Bytes Forecaster::guess(const Job& job, double sibling_share, double growth) const {
-  const Bytes start = std::max(scaled(sibling_peak(job, job.width), sibling_share),
-                               scaled(job.chosen().at_least, tuning::kRestartGrowth));
+  const Bytes start = std::max(scaled(sibling_peak(job, job.width), sibling_share), job.chosen().at_least);
   if (!job.is_active()) return start;
   if (job.run.hosts_build) return job.run.use;
   if (is_past_peak(job)) return scaled(job.run.use, tuning::kPastPeakGrowth);

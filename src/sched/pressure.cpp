@@ -167,29 +167,18 @@ class PressureRelief {
     return any_paused;
   }
 
-  /// Evictions that safety does not call for, of jobs whose shape is unknown and that have their first run.
+  /// Safety does not call for this eviction. A paused job of unknown shape may hold its memory idle for very long.
   void evict_to_save_time() {
-    const auto is_expendable = [&](const Job& job) {
-      return job.spec.job_class == JobClass::kCompiler && job.runs <= tuning::kExpendRuns && job.can_yield() &&
-             !job.follows_curve() && !forecaster_.is_past_peak(job);
-    };
     Job* idlest = nullptr;
-    int paused = 0;
     for (const Entry& entry : line_) {
       Job& job = *entry.job;
-      paused += job.state == Job::State::kPaused ? 1 : 0;
-      if (!is_expendable(job)) continue;
-      const double share = ratio(job.run.use, std::max(memory_.budget, kMiB));
-      if (job.width < job.narrowest() && share > tuning::kNarrowShare && share < tuning::kNarrowBig &&
-          line_.size() > tuning::kNarrowLine && job.run.use > scaled(job.run.peak, tuning::kNarrowRising)) {
-        decide(job, Action::kEvict, Reason::kFasterNarrow, job.run.use);
-      } else if (job.state == Job::State::kPaused && matters(job) &&
-                 job.run.idle > tuning::kIdleRent * job.run.progress) {
-        if (idlest == nullptr || job.run.progress < idlest->run.progress) idlest = &job;
-      }
+      const bool is_expendable =
+          job.spec.job_class == JobClass::kCompiler && job.runs == 1 && entry.rising && matters(job);
+      if (!is_expendable || job.state != Job::State::kPaused || job.run.idle <= tuning::kIdleRent * job.run.progress)
+        continue;
+      if (idlest == nullptr || job.run.progress < idlest->run.progress) idlest = &job;
     }
-    if (idlest != nullptr && paused > 1 && !eviction_under_way_)
-      decide(*idlest, Action::kEvict, Reason::kHeldTooLong, idlest->run.use);
+    if (idlest != nullptr) decide(*idlest, Action::kEvict, Reason::kHeldTooLong, idlest->run.use);
   }
 
   Seconds now_;

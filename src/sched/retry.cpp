@@ -49,8 +49,6 @@ Decision decide_retry(Job& job, Outcome outcome, const Circumstances& around) {
     const bool may_get_better = hit_the_limit ? await_others(job, around) : outcome == Outcome::kKilled;
     if (job.alone && !may_get_better) return verdict(Action::kGiveUp, Reason::kTooBig);
     job.alone = true;
-  } else if (job.run.eviction == Reason::kFasterNarrow) {
-    job.widest = job.width + 1;
   }
   if (outcome != Outcome::kEvicted) job.alone = true;
   if (job.runs == kMaxRuns - 1) {

@@ -120,14 +120,19 @@ void plan_widths(std::span<Job* const> jobs, Bytes budget, int slots) {
   if (!is_plentiful(measured, budget, slots)) WidthPlanner(std::move(measured), budget, slots).plan();
 }
 
-std::size_t width_for_share(const Job& job, const Forecaster& forecaster, Bytes budget, int contenders) {
-  const auto expected = [&](std::size_t width) {
+std::size_t width_for_share(const Job& job, const Forecaster& forecaster, Bytes budget, bool contended) {
+  const std::vector<Width>& widths = job.spec.estimate.widths;
+  const auto is_too_wide = [&](std::size_t width) {
+    if (!contended) return forecaster.whole_peak(job, width) > budget;
     // A job that was stopped while it grew had, as a rule, most of its growth ahead.
-    const double growth = contenders > 1 ? tuning::kWideGrowth : 1;
-    return std::max(forecaster.whole_peak(job, width), scaled(job.spec.estimate.widths[width].at_least, growth));
+    const Bytes expected =
+        std::max(forecaster.whole_peak(job, width), scaled(widths[width].at_least, tuning::kWideGrowth));
+    // Giving up threads that are mostly idle costs little time. Giving up busy ones saves no memory-time.
+    const bool is_cheap = widths[width + 1].threads >= 0.8 * typical_busy_cores(widths.front().threads);
+    return expected > scaled(budget, is_cheap ? tuning::kCheapShare : tuning::kCostlyShare);
   };
   std::size_t width = job.widest;
-  while (width < job.narrowest() && expected(width) > budget / contenders) ++width;
+  while (width < job.narrowest() && is_too_wide(width)) ++width;
   return width;
 }
 

@@ -116,6 +116,7 @@ class Simulation {
   void poll() {
     usage_.clear();
     for (const Run& run : runs_) usage_.push_back({run.job, use(run)});
+    machine_.watch(usage_);
     const MemoryView memory{ceiling() - headroom_under(machine_.limit), ceiling(), ceiling(), machine_.limit};
     for (const Decision& decision : scheduler_.step(now_, event::Poll{memory, usage_, machine_.slots})) {
       machine_.observer(now_, decision);

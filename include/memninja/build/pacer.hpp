@@ -12,6 +12,8 @@ class Pacer {
   [[nodiscard]] Seconds next_glance() const { return next_glance_; }
   /// `free` is the room under the kernel's tightest limit. Returns whether a sample is due.
   bool glance(Seconds now, Bytes free, int jobs);
+  /// Whether, as of the last glance, the jobs could use up the room in the time that a sample can take.
+  [[nodiscard]] bool is_urgent() const { return is_urgent_; }
   /// `room` is what the jobs may still take; the user's figure can make that less than `free`.
   void sampled(Seconds now, Bytes free, Bytes room, int jobs);
   /// The processor time of the last sample and of the decisions on it.
@@ -28,6 +30,7 @@ class Pacer {
   Bytes sampled_free_ = 0;
   Bytes sampled_room_ = 0;
   Bytes room_ = 0;
+  bool is_urgent_ = false;
 };
 
 }  // namespace memninja

@@ -42,6 +42,8 @@ class Supervisor final : public Runner {
   void poll(Client& client, bool may_start);
   /// Returns whether it took a new sample.
   bool look_at_memory();
+  /// Stops the running jobs for the moment that a decision takes, or lets them go on.
+  void brake(bool on);
   void carry_out(const Decision& decision, Client& client);
   void note(const Decision& decision);
   void start(const Decision& decision, Client& client);

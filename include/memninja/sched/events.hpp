@@ -95,7 +95,7 @@ enum class Reason {
   kNoRoom,          ///< Wait, pause, evict: the budget is used up.
   kRoomForElder,    ///< Pause: a job that is nearer its peak needs the room.
   kHeldTooLong,     ///< Evict: its memory has sat idle for longer than a restart costs.
-  kFasterNarrow,    ///< Start, evict: fewer threads finish the build sooner.
+  kFasterNarrow,    ///< Start: fewer threads finish the build sooner.
   kTooBig,          ///< Start, evict, retry, give up: it does not fit even alone.
   kThrashing,       ///< Evict: the kernel keeps dropping pages that are in use.
   kOthersHold,      ///< Wait, pause: other programs or builds hold the memory.

@@ -31,6 +31,7 @@ struct Job {
     Seconds started = 0;
     Seconds progress = 0;  ///< Time spent running.
     Seconds idle = 0;      ///< Time spent paused.
+
     Seconds position = 0;  ///< Where on its measured curve it seems to be.
     Seconds last_change = 0;
     Bytes use = 0;

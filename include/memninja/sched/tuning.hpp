@@ -1,32 +1,37 @@
+// The policy's constants. They were chosen with `bench/sweep`, over many limits, job orders and traces.
+
 #pragma once
 
-#include <cstdlib>
+namespace memninja::tuning {
 
-namespace memninja {
+// A job without a curve of its own is expected to reach a share of its siblings' mean peak, or a multiple of what it
+// has reached. Admission expects less than the pause rule allows for, since not all jobs peak at once.
+constexpr double kSiblingShare = 0.85;
+constexpr double kSiblingNeed = 0.9;
+constexpr double kRisingAdmit = 1.2;
+constexpr double kRisingNeed = 1.3;
 
-/// The policy's constants. They were chosen with `bench/sweep`, over many limits, job orders and traces.
-namespace tuning {
-#define T(n, v) inline const double n = getenv(#n) ? atof(getenv(#n)) : v;
-T(kSiblingShare, 0.8)
-T(kSiblingNeed, 1.0)
-T(kRisingAdmit, 1.2)
-T(kRisingNeed, 1.3)
-T(kPastPeakShare, 0.7)
-T(kPastPeakGrowth, 1.3)
-T(kRestartGrowth, 1.5)
-T(kWideGrowth, 3)
-T(kContenders, 4)
-T(kNarrowShare, 0.15)
-T(kIdleRent, 0.5)
-T(kTimeSlack, 0.03)
-T(kPlanFill, 0.97)
-T(kBypass, 2)
-T(kNeedSlack, 1.02)
-T(kNarrowBig, 0.4)
-T(kRealPeak, 0.5)
-T(kExpendRuns, 1)
-T(kNarrowLine, 2)
-T(kNarrowRising, 0.9)
-}  // namespace tuning
+/// It is past its peak below this share of it, if that peak was at least `kRealPeak` of its siblings'.
+constexpr double kPastPeakShare = 0.7;
+constexpr double kRealPeak = 0.25;
+/// Then it is expected to grow by no more than this.
+constexpr double kPastPeakGrowth = 1.2;
 
-}  // namespace memninja
+/// How much further a wide nvcc job that was evicted is taken to have been going.
+constexpr double kWideGrowth = 3.5;
+/// The shares of the budget above which a job gives up threads that are mostly idle, and threads that are busy.
+constexpr double kCheapShare = 0.2;
+constexpr double kCostlyShare = 0.65;
+
+/// A job on its first run is evicted once it has been paused for this share of the time that it has run.
+constexpr double kIdleRent = 0.5;
+
+/// How far a measured curve may be off in time and in height, and how much of the budget a plan of widths may fill.
+constexpr double kTimeSlack = 0.03;
+constexpr double kNeedSlack = 1.02;
+constexpr double kPlanFill = 0.97;
+
+/// How many jobs for each slot may start ahead of the first in the queue.
+constexpr double kBypass = 2;
+
+}  // namespace memninja::tuning

@@ -10,7 +10,7 @@ namespace memninja {
 /// `budget`. Jobs without a measured curve are left as they are.
 void plan_widths(std::span<Job* const> jobs, Bytes budget, int slots);
 
-/// The widest width of a job of unknown shape that leaves room for `contenders` such jobs in all.
-std::size_t width_for_share(const Job& job, const Forecaster& forecaster, Bytes budget, int contenders);
+/// The widest width at which a job is expected to fit, or if `contended`, to leave room for others.
+std::size_t width_for_share(const Job& job, const Forecaster& forecaster, Bytes budget, bool contended);
 
 }  // namespace memninja

@@ -29,6 +29,8 @@ struct SimMachine {
   std::function<Bytes(Seconds)> foreign = [](Seconds) { return Bytes{0}; };
   /// Sees every decision, with the index of its job.
   std::function<void(Seconds, const Decision&)> observer = [](Seconds, const Decision&) {};
+  /// Sees the jobs that hold a slot, at every step.
+  std::function<void(std::span<const JobUsage>)> watch = [](std::span<const JobUsage>) {};
 };
 
 struct SimResult {

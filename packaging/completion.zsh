@@ -1,0 +1,41 @@
+#compdef memninja memninja-run
+
+_memninja_targets() {
+  local -a place targets
+  [[ -n ${opt_args[-C]} ]] && place+=(-C ${~${(Q)opt_args[-C]}})
+  [[ -n ${opt_args[-f]} ]] && place+=(-f ${~${(Q)opt_args[-f]}})
+  targets=(${${(f)"$(memninja $place -t targets all 2>/dev/null)"}%: *})
+  compadd -a targets
+}
+
+_memninja_tools() {
+  local -a tools=(${(f)"$(memninja -t list | sed -E '1d; s/^ *([^ ]+) +/\1:/')"})
+  _describe tool tools
+}
+
+if [[ $service == memninja-run ]]; then
+  _arguments -S \
+    '--memory=[use at most this much memory]:size, such as 8G or 75%' \
+    '(-j --jobs)'{-j+,--jobs=}'[run at most this many jobs in each build]:jobs' \
+    '--cmake-ninja[make Ninja the default generator of CMake]' \
+    '(- *)--version[print the version]' \
+    '(- *)--help[print the usage]' \
+    '(-)*::command:_normal'
+else
+  _arguments -s -S \
+    '--memory=[use at most this much memory]:size, such as 8G or 75%' \
+    '(- *)--version[print the version]' \
+    '(- *)'{-h,--help}'[print the usage]' \
+    '(-v --verbose)'{-v,--verbose}'[print whole commands]' \
+    '--quiet[print only what commands print]' \
+    '-C+[work in this directory]:directory:_files -/' \
+    '-f+[read this manifest]:manifest:_files' \
+    '-j+[run at most this many jobs]:jobs' \
+    '-k+[go on until this many jobs have failed]:failures' \
+    '-l+[start no job above this load]:load' \
+    '-n[only pretend to run commands]' \
+    '*-d+[explain or debug]:mode:(memory explain stats keepdepfile keeprsp)' \
+    '*-w+[adjust a warning]:flag:(phonycycle=err phonycycle=warn)' \
+    '-t+[run a tool]:tool:_memninja_tools' \
+    '*:target:_memninja_targets'
+fi

@@ -1,0 +1,128 @@
+"""memninja is killed, interrupted or suspended, or runs short of something other than memory."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+
+import pytest
+from rig import MEMNINJA, Terminal, need, processes_in, run, wait_until
+
+TIGHT = ("-j4", "--memory=150M")
+
+
+def kill_and_resume(project, seed):
+    rng = random.Random(seed)
+    project.hogs(4, 60, 100, 50)
+    project.edge("sum", "cat job*.o > sum", " ".join(project.outputs))
+    if seed % 2:
+        # The log now vouches for outputs that are about to be written again.
+        project.build()
+        project.forget_outputs()
+    with project.building(*TIGHT) as build:
+        time.sleep(rng.uniform(0, 0.45))
+        build.kill()
+    if seed % 3:
+        wait_until(lambda: not processes_in(project.path), 5)
+        assert not project.partial_outputs()
+    project.build(*TIGHT)
+    assert project.is_complete() and (project / "sum").read_text() == "done" * 4
+    assert not processes_in(project.path)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sigkill_at_any_moment(project, seed):
+    kill_and_resume(project, seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(200))
+def test_sigkill_soak(project, seed):
+    kill_and_resume(project, seed)
+
+
+def test_a_kill_of_everything_at_once_leaves_nothing_that_looks_finished(project):
+    project.hogs(1, 1, 5, 300)
+    project.build()
+    project.forget_outputs()
+    with project.building():
+        wait_until(project.partial_outputs)
+        for death in (signal.SIGSTOP, signal.SIGKILL):
+            for process in processes_in(project.path):
+                os.kill(process, death)
+    assert project.partial_outputs()
+    project.build()
+    assert project.is_complete()
+
+
+@pytest.fixture
+def paused_build(project):
+    """A build in a shell on a terminal, at a moment when it has paused a job."""
+    project.hogs(2, 100, 600, 1500)
+    with Terminal(project.path) as terminal:
+        terminal.type(f"{MEMNINJA} -j2 --memory=180M\n")
+        terminal.expect("1 paused")
+        yield terminal
+
+
+def test_the_status_line_shows_memory_and_keeps_moving(project, paused_build):
+    paused_build.expect("(00:01, ")
+    paused_build.expect("memory was short")
+    assert "/180 MiB" in paused_build.seen
+
+
+def test_ctrl_c(project, paused_build):
+    paused_build.type("\x03")
+    paused_build.expect("interrupted by user")
+    paused_build.type("echo status $?\n")
+    paused_build.expect("status 130")
+    assert list(processes_in(project.path)) == [paused_build.shell.pid] and not project.partial_outputs()
+
+
+def test_ctrl_z_and_fg(project, paused_build):
+    paused_build.type("\x1a")
+    paused_build.expect("Stopped")
+    # The shell and the guardian sleep; memninja and both jobs are stopped.
+    wait_until(lambda: [state for state in processes_in(project.path).values() if state != "T"] == ["S", "S"])
+    paused_build.type("fg; echo status $?\n")
+    paused_build.expect("status 0")
+    assert project.is_complete()
+
+
+def test_a_closed_terminal(project, paused_build):
+    paused_build.hang_up()
+    wait_until(lambda: not processes_in(project.path))
+    assert not project.partial_outputs()
+
+
+def test_a_closed_pipe(project):
+    project.hogs(6, 60)
+    with project.building(*TIGHT) as build:
+        build.stdout.readline()
+        build.stdout.close()
+        assert build.wait(30) == 141
+    assert not processes_in(project.path) and not project.partial_outputs()
+
+
+def test_few_descriptors_only_narrow_the_build(project):
+    project.hogs(40, 1, 5, 20)
+    with project.building("-j40", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))) as build:
+        assert build.wait(60) == 0 and project.is_complete()
+
+
+def test_a_full_disk_is_an_error_and_harms_no_log(project):
+    need("unshare")
+    if subprocess.run(["unshare", "-rm", "true"]).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    project.write(
+        "many.ninja", "rule r\n  command = touch $out\n" + "".join(f"build {n:0200}: r\n" for n in range(100))
+    )
+    (project / "small").mkdir()
+    script = f"""mount -t tmpfs -o size=48k none small; cd small; export XDG_CACHE_HOME=$PWD
+        ! {MEMNINJA} -f ../many.ninja | tail -n1 | grep -v 'No space left' || exit 1
+        mount -o remount,size=9m .; {MEMNINJA} -f ../many.ninja | wc -l; {MEMNINJA} -f ../many.ninja"""
+    done = run("unshare", "-rm", "sh", "-ec", script, cwd=project.path)
+    rebuilt, last = done.stdout.splitlines()
+    assert int(rebuilt) < 100 and "no work to do" in last and not done.stderr

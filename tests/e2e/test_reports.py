@@ -1,0 +1,122 @@
+"""-t memory, timeline, simulate and profiles."""
+
+import json
+import re
+import shutil
+import stat
+
+import pytest
+from rig import MEMNINJA, MEMNINJA_RUN, need, run
+
+MARKUP = "</script><img src=x onerror=document.title='ran'>"
+
+
+@pytest.fixture
+def built(project):
+    project.hogs(1, 120, 100, 300)
+    project.hogs(3, 60, 100, 300)
+    project.build("-j4", SECRET="value-of-a-variable")
+    return project
+
+
+def render(project, page, *flags):
+    need("chromium")
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={project / 'browser'}"]
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    document = run(*browser, *offline, *flags, "--dump-dom", (project / page).as_uri(), cwd=project.path).stdout
+    return re.sub(r"<script.*?</script>", "", document, flags=re.S)
+
+
+def test_memory_lists_the_heaviest_first_and_can_be_a_gate(built):
+    report = built.report()
+    heaviest = report["jobs"][0]
+    assert report["version"] == 1 and len(report["jobs"]) == 4
+    assert (heaviest["output"], heaviest["runs"], heaviest["process"]) == ("job0.o", 1, "c++")
+    assert 120 << 20 <= heaviest["peak_bytes"] < 125 << 20
+
+    built.build()
+    assert "job0.o" in built.build("-t", "memory", "--fail-above", "1 GB").stdout.splitlines()[1]
+    gate = built.build("-t", "memory", "--fail-above=100M", check=False)
+    assert gate.returncode == 1 and gate.stderr.count("above") == 1
+
+
+def test_the_record_is_private_and_holds_no_environment(built):
+    record = built / ".memninja_record"
+    assert stat.S_IMODE(record.stat().st_mode) == 0o600 and "value-of-a-variable" not in record.read_text()
+
+
+def test_the_chrome_trace_has_jobs_and_a_memory_counter(built):
+    built.build("-t", "timeline", "-o", "trace.json")
+    events = json.loads((built / "trace.json").read_text())["traceEvents"]
+    assert {event["name"] for event in events if event["ph"] == "X"} == set(built.outputs)
+    assert max(event["args"]["used"] for event in events if event["ph"] == "C") > 280 << 20
+
+
+@pytest.mark.parametrize("tool, page", [("timeline", "timeline.html"), ("browse", ".memninja_browse.html")])
+def test_a_page_shows_names_as_text(project, tool, page):
+    project.edge(MARKUP.replace(" ", "$ "), f'true "{MARKUP}"')
+    project.build()
+    project.build("-t", tool)
+    document = render(project, page)
+    assert "&lt;/script&gt;&lt;img" in document and "<title>Build" in document
+
+
+def test_the_page_takes_50000_jobs(built):
+    header, *lines = (built / ".memninja_record").read_text().splitlines()
+    job = next(line for line in map(json.loads, lines) if "runs" in line)
+    with (built / ".memninja_record").open("w") as record:
+        print(header, file=record)
+        for n in range(50_000):
+            job["runs"][0] |= {"from": n / 16, "to": n / 16 + 1}
+            print(json.dumps(job | {"job": n, "output": f"{n}.o", "kib": [1000]}), file=record)
+    built.build("-t", "timeline")
+    document = render(built, "timeline.html")
+    assert "50000 jobs in" in document and document.count("<tr") == 201
+
+
+def test_simulate_answers_what_if(built):
+    answer = json.loads(built.build("-t", "simulate", "--json", "--memory=100M,1G", "-j1", "-j4").stdout)
+    times = {(row["memory_bytes"] >> 20, row["jobs"]): row["warm_seconds"] for row in answer["predictions"]}
+    seconds = [job["seconds"] for job in built.report()["jobs"]]
+    assert times[100, 1] is None
+    assert times[1024, 1] == pytest.approx(sum(seconds), rel=0.02) and times[1024, 4] == pytest.approx(
+        max(seconds), rel=0.02
+    )
+    assert 120 << 20 < answer["least_memory_bytes"] < 140 << 20
+    assert 280 << 20 < answer["enough_memory_bytes"] < 400 << 20
+    assert "least memory that finishes" in built.build("-t", "simulate").stdout
+
+
+@pytest.mark.parametrize("way", ["import", "variable"])
+def test_profiles_make_a_first_build_warm(built, way):
+    built.build("-t", "profiles", "export", "profiles.json")
+    built.forget_outputs()
+    elsewhere = {"XDG_CACHE_HOME": built / "elsewhere"}
+    if way == "import":
+        assert "imported 4 profiles" in built.build("-t", "profiles", "import", "profiles.json", **elsewhere).stdout
+    else:
+        elsewhere["MEMNINJA_PROFILES"] = "profiles.json"
+    done = built.build("-j4", "--memory=200M", "-d", "memory", **elsewhere)
+    assert "wait with" in done.stderr and "evict" not in done.stderr
+
+
+def test_bad_or_wrong_profiles_cost_a_message_or_time(built):
+    exported = json.loads(built.build("-t", "profiles", "export").stdout)
+    for profile in exported["profiles"]:
+        profile |= {"kib": [4_000_000_000], "seconds": 1e7}
+    built.write("wrong.json", json.dumps(exported))
+    built.write("bad.json", "{")
+    assert "bad.json" in built.build("-t", "profiles", "import", "bad.json", check=False).stderr
+    for name in ("bad.json", "wrong.json"):
+        built.forget_outputs()
+        built.build(MEMNINJA_PROFILES=name, XDG_CACHE_HOME=built / f"cache-{name}", timeout=60)
+        assert built.is_complete()
+
+
+def test_the_tools_outlive_the_directory_of_a_run(project, tmp_path):
+    project.hogs(2, 20, 5, 50)
+    run(MEMNINJA_RUN, "sh", "-c", "ninja job0.o && ninja job1.o", cwd=project.path)
+    shutil.rmtree(project.path)
+    assert len(json.loads(run(MEMNINJA, "-t", "memory", "--json", cwd=tmp_path).stdout)["jobs"]) == 2
+    assert "wrote" in run(MEMNINJA, "-t", "timeline", cwd=tmp_path).stdout
+    assert "first build" in run(MEMNINJA, "-t", "simulate", "--last-run", cwd=tmp_path).stdout

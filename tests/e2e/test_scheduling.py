@@ -1,0 +1,105 @@
+"""Builds under real kernel limits finish without the kernel killing anything."""
+
+import os
+import shutil
+
+import pytest
+from capped import run_capped
+from replay import TRACES, Replay, load_trace
+from rig import BIN, MEMNINJA, ROOT, need, ninja, run
+
+
+def test_real_compiles_that_kill_ninja_finish(project, limits):
+    project.compiles(6)
+    assert project.build_under(400, "-j6", tool=ninja()).oom_kills > 0
+    project.forget_outputs()
+    (project / "tmp").mkdir()
+    for is_warm in (False, True):
+        done = project.build_under(400, "-j6", TMPDIR=project / "tmp")
+        assert (done.returncode, done.oom_kills, done.left_running) == (0, 0, 0)
+        assert "memory was short" in done.stderr and "heavy" in done.stderr
+        assert not list((project / "tmp").iterdir())
+        assert not is_warm or done.stderr.count("retrying") <= 1
+        assert {job["process"] for job in project.report()["jobs"]} == {"cc1plus"}
+        project.forget_outputs()
+
+
+def test_the_users_figure_is_kept_to(project):
+    project.hogs(6, 100)
+    done = project.build("-j6", "--memory", "250 mb", "-d", "memory")
+    assert project.is_complete() and project.report()["peak_bytes"] < 265 << 20
+    for verb in ("pause", "evict", "wait"):
+        assert f"memory: {verb} " in done.stderr
+
+
+def test_a_lone_job_may_pass_the_users_figure(project):
+    project.hogs(2, 200)
+    project.build("-j1", "--memory=50M")
+    assert project.is_complete() and len(project.starts()) == 2
+
+
+@pytest.mark.parametrize("before, after", [((40, 300, 200), (120, 300, 200)), ((120, 1500, 1000), (120, 150, 100))])
+def test_wrong_history_costs_only_time(project, limits, before, after):
+    project.hogs(8, *before)
+    project.build("-j8")
+    project.forget_outputs()
+    manifest = (project / "build.ninja").read_text()
+    project.write("build.ninja", manifest.replace("{} {} {}".format(*before), "{} {} {}".format(*after)))
+    done = project.build_under(400, "-j8")
+    assert (done.returncode, done.oom_kills) == (0, 0) and project.is_complete()
+
+
+def test_thrashing_under_an_uncached_compiler_ends_soon(project, limits):
+    cc1plus = project / "private/cc1plus"
+    cc1plus.parent.mkdir()
+    shutil.copy(run("g++", "-print-prog-name=cc1plus", cwd=project.path).stdout.strip(), cc1plus)
+    project.compiles(1, "g++ -B private")
+    project.build()
+    peak_mib = project.report()["jobs"][0]["peak_bytes"] >> 20
+
+    for limit in (peak_mib - 40, peak_mib + 8):
+        project.forget_outputs()
+        with cc1plus.open() as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        done = project.build_under(limit, "60", MEMNINJA, tool="timeout")
+        assert done.returncode == 0 or "does not fit" in done.stderr
+        assert done.oom_kills == 0
+
+
+@pytest.mark.parametrize("trace, gib", [("transformer-engine", 12), ("flash-attention", 16)])
+def test_a_replayed_build_finishes_without_a_kill(tmp_path, limits, trace, gib):
+    replay = Replay(load_trace(TRACES / f"{trace}.json", 40, 16), BIN / "stand-in", tmp_path)
+    cold = replay.run([MEMNINJA, "-j16"], gib * 64)
+    assert cold.ok and cold.oom_kills == 0 and cold.most_runs <= 4
+
+
+def test_cuda_story(tmp_path, limits):
+    need("nvcc", "cmake")
+
+    run("cmake", "-GNinja", f"-DCMAKE_MAKE_PROGRAM={MEMNINJA}", "-B", tmp_path, cwd=ROOT / "examples/cuda-story")
+    plain = run_capped(900, [ninja(), "-j8"], tmp_path)
+    assert plain.returncode != 0 and "Killed" in plain.stdout
+    run(MEMNINJA, "clean", cwd=tmp_path)
+    shutil.rmtree(os.environ["XDG_CACHE_HOME"])
+    done = run_capped(900, ["cmake", "--build", ".", "-j8"], tmp_path)
+    assert (done.returncode, done.oom_kills) == (0, 0) and (tmp_path / "story").exists()
+
+
+def test_objects_of_paused_evicted_and_narrowed_nvcc_jobs_are_ninjas(project, limits):
+    need("nvcc")
+    architectures = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80, 86, 90))
+    project.compiles(3, f"nvcc -x cu -frandom-seed=1 -objtemp --threads 4 {architectures}")
+    project.build(tool=ninja())
+    expected = {file: file.read_bytes() for file in project.path.glob("*.o")}
+    project.forget_outputs()
+    before = set(project.path.iterdir())
+
+    (project / "tmp").mkdir()
+    done = project.build_under(500, "-j3", "-d", "memory", TMPDIR=project / "tmp")
+    assert (done.returncode, done.oom_kills) == (0, 0)
+    for verb in ("pause", "evict", "narrow"):
+        assert f"memory: {verb} " in done.stderr
+    assert {file: file.read_bytes() for file in expected} == expected
+    (project / "tmp").rmdir()
+    assert {file for file in set(project.path.iterdir()) - before if file.name[0] != "."} == set(expected)

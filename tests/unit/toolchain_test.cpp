@@ -1,0 +1,93 @@
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "memninja/toolchain/death.hpp"
+#include "support.hpp"
+
+namespace memninja {
+
+namespace {
+
+Death death_of(std::string_view command, int code, std::string_view output, bool kernel_killed = false) {
+  return read_death(read_command(command), {code}, output, kernel_killed);
+}
+
+}  // namespace
+
+TEST_CASE("compilers are recognised behind launchers and cross-compiler names") {
+  CHECK(read_command("/usr/bin/aarch64-linux-gnu-g++-12 -c a.cpp").driver == Driver::kGcc);
+  CHECK(read_command("cd x && FOO=1 ccache '/opt/my tools/clang++-14' -c a.cpp").cached);
+  CHECK(read_command("sccache nvcc -c a.cu").in_daemon);
+  CHECK(read_command("distcc g++ -c a.cpp").remote);
+  CHECK(read_command(": && /usr/bin/c++ a.o -o app && :").links);
+  CHECK_FALSE(read_command("python3 gen.py --compiler g++").is_compiler());
+  CHECK_FALSE(read_command("echo 'g++ a.cpp'").is_compiler());
+}
+
+TEST_CASE("nvcc has no more lanes than architectures, and can be narrowed in every spelling") {
+  for (const std::string flag : {"--threads 4", "--threads=4", "-t4", "-t 4", "-t=4", "--threads 0", "'--threads=4'"}) {
+    CAPTURE(flag);
+    const std::string command =
+        "nvcc -gencode arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 " + flag + " -c a.cu";
+    const CommandInfo info = read_command(command);
+    CHECK(info.lanes(8) == 2);
+    const std::string narrowed = with_threads(command, info, 1);
+    CHECK((info.threads_elsewhere ? contains(narrowed, "$NVCC_APPEND_FLAGS --threads 1")
+                                  : read_command(narrowed).threads == 1));
+  }
+  CHECK(read_command("nvcc --threads 1 -c a.cu", {"", "--threads 3"}).lanes(8) == 3);
+}
+
+TEST_CASE("recorded deaths of real compilers are read rightly") {
+  const std::map<std::string, Death> expected = {
+      {"SIGKILL", Death::kKilled}, {"SIGTERM", Death::kKilled}, {"allocation refused", Death::kRefused}};
+  std::ifstream file(TEST_DATA "/failure-signatures.jsonl");
+  int count = 0;
+  for (std::string line; std::getline(file, line); ++count) {
+    const auto death = nlohmann::json::parse(line);
+    CAPTURE(line);
+    const int code = death.value("exit", 128 + death.value("signal", 0));
+    const auto wanted = expected.find(death["cause"]);
+    const Death read = death_of(death["driver"].get<std::string>(), code, death["output"].get<std::string>());
+    CHECK(read == (wanted == expected.end() ? Death::kOwnFault : wanted->second));
+  }
+  CHECK(count == 62);
+}
+
+TEST_CASE("reported deaths by memory are retried") {
+  CHECK(death_of("nvcc -c a.cu", 9, "nvcc error   : 'cicc' died due to signal 9 (Kill signal)\n") == Death::kKilled);
+  for (const char* line : {"a.cpp(9): fatal error C1060: compiler is out of heap space",
+                           "a.cpp(9): fatal error C1002: compiler is out of heap space in pass 2",
+                           "c1xx: fatal error C1076: compiler limit: internal heap limit reached",
+                           "LINK : fatal error LNK1102: out of memory"}) {
+    CHECK(death_of("cl.exe /c a.cpp", 2, line) == Death::kRefused);
+  }
+}
+
+TEST_CASE("real errors are not retried, whatever they quote and whoever else was killed") {
+  for (const char* output :
+       {"LINK : fatal error LNK1181: cannot open input file 'a.obj'",
+        "a.obj : error LNK2001: unresolved external symbol f",
+        "a.cpp(3): error C2398: Element '1': narrowing conversion",
+        "nvcc error   : 'ptxas' died due to signal 11 (Invalid memory reference)",
+        "a.cpp:1:2: error: #error Killed signal terminated program cc1plus\n    1 | #error Killed\n",
+        "a.cu(4): error: out of memory\nKilled\n", "a.cpp:1:1: error: unknown type name 'Killed'\nKilled\n^\n",
+        "/usr/bin/ld: a.o: in function `main':\na.c:(.text+0x5): undefined reference to `Killed'\n"}) {
+    CAPTURE(output);
+    CHECK(death_of("nvcc -c a.cu", 1, output, true) == Death::kOwnFault);
+  }
+}
+
+TEST_CASE("another command is retried only on the kernel's evidence") {
+  CHECK(death_of("python3 gen.py", 137, "Killed\n") == Death::kOwnFault);
+  CHECK(death_of("python3 gen.py", 137, "Killed\n", true) == Death::kKilled);
+  CHECK(death_of("python3 gen.py", 1, "ValueError\n", true) == Death::kOwnFault);
+}
+
+TEST_CASE("the first error is found among warnings") {
+  CHECK(first_error("In file included from a.cu:1:\nb.h:2:3: warning: an error-prone cast\nb.h:7:1: error: no such "
+                    "type\nb.h:9:1: error: again\n",
+                    {1}) == "b.h:7:1: error: no such type");
+}
+
+}  // namespace memninja
