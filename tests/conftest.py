@@ -10,6 +10,24 @@ INHERITED = ("MAKEFLAGS", "NINJA_STATUS", "MAX_JOBS", "CMAKE_GENERATOR", "NO_COL
 OWN_SETTINGS = ("MEMNINJA_BIN", "MEMNINJA_TEST_TORCH")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="for CI, where every test must be able to run")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--fail-on-skip") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    # One worker builds the wheel and takes all tests that need it.
+    for item in items:
+        if "wheel" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("wheel"))
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path):
     for name in list(os.environ):

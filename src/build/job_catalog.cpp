@@ -1,5 +1,7 @@
 #include "memninja/build/job_catalog.hpp"
 
+#include <thread>
+
 #include "memninja/base/environment.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
@@ -82,7 +84,9 @@ JobCatalog::Entry JobCatalog::describe(EdgeId id) {
   const bool is_readable = !command.source.empty() && !(source && graph_.nodes[source].producer);
   const FileHead head = is_readable ? read_file_head(command.source, kSourceHeadSize) : FileHead{};
   entry.key = make_key({command, directory_, edge.rule->name, graph_.name(id), inputs, head.bytes, head.size});
-  entry.lanes = command.driver == Driver::kNvcc ? command.lanes(usable_cores()) : 1;
+  // For `--threads 0`, nvcc counts the machine's processors and knows nothing of a cgroup's quota.
+  static const auto processors = static_cast<int>(std::thread::hardware_concurrency());
+  entry.lanes = command.lanes(processors);
   entry.first_guess = first_guess(command, entry.lanes, head.size);
   return entry;
 }

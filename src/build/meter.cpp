@@ -10,6 +10,8 @@ namespace {
 /// The search reads all of /proc.
 constexpr Seconds kDaemonSearchInterval = 0.1;
 
+constexpr Seconds kLongestRelease = 5;
+
 /// How surely a process with these arguments compiles `source`: 0 for not at all.
 int likeness(const std::vector<std::string>& arguments, std::string_view source) {
   const std::string_view name = file_name(source);
@@ -76,7 +78,10 @@ Holdings Meter::sample(Seconds now, std::span<const int> other_builds, bool with
       roots.push_back(compiler->second);
     TreeUsage tree = table.measure(std::move(roots), excluded, with_swap);
     run.members = std::move(tree.processes);
-    run.usage.bytes = tree.resident + tree.swapped;
+    const Bytes measured = tree.resident + tree.swapped;
+    if (measured < run.recorder.last()) run.released_by = now + kLongestRelease;
+    run.released = now < run.released_by ? std::max<Bytes>(run.usage.bytes - measured, 0) : 0;
+    run.usage.bytes = measured;
     run.usage.hosts_build = tree.met_excluded && !catalog_[job].command.in_daemon;
     if (run.usage.bytes > run.recorder.peak()) {
       if (std::string name = process_name(tree.heaviest); !name.empty()) run.heaviest = std::move(name);
@@ -87,6 +92,15 @@ Holdings Meter::sample(Seconds now, std::span<const int> other_builds, bool with
   }
   holdings.mapped = most_mapped_;
   return holdings;
+}
+
+void Meter::reconcile(Holdings& holdings, Bytes used) {
+  for (auto& [job, run] : runs_) {
+    const Bytes unfreed = std::clamp<Bytes>(used - holdings.resident - foreign_, 0, run.released);
+    run.usage.bytes += unfreed;
+    holdings.resident += unfreed;
+  }
+  foreign_ = std::max<Bytes>(used - holdings.resident, 0);
 }
 
 std::vector<JobUsage> Meter::usage() const {

@@ -79,6 +79,7 @@ bool Supervisor::look_at_memory() {
   holdings_ = meter_.sample(now(), claim_.other_builds(), reading_.has_swap);
   // Read again, so that both figures are of the same moment.
   reading_ = meter_.count() > 0 ? gauge_.read(now()) : gauge_.last();
+  meter_.reconcile(holdings_, reading_.tightest().used);
   return true;
 }
 

@@ -15,6 +15,7 @@ namespace {
 /// How far into the queue to look for a job that fills a gap. It bounds the cost of a decision.
 constexpr std::size_t kLookahead = 48;
 constexpr std::size_t kAdmissionBins = 128;
+constexpr Bytes kAloneMargin = 4;
 
 }  // namespace
 
@@ -46,8 +47,20 @@ bool Scheduler::admit_next() {
 }
 
 bool Scheduler::admit_into_empty_build(Job& first) {
-  if (memory_.rival_running || memory_.rival_queued) return hold(first, Reason::kOthersHold);
+  const bool has_rivals = memory_.rival_running || memory_.rival_queued;
+  if (has_rivals && claim_of(first) >= memory_.budget - memory_.promised) return hold(first, Reason::kOthersHold);
   return start(first, first.alone ? Reason::kAlone : Reason::kNothingRunning);
+}
+
+Bytes Scheduler::claim_of(const Job& job) const {
+  // A forecast above the limit itself is either wrong or hopeless, and no reason to stop other builds.
+  const Bytes forecast = forecaster_.forecast(job).peak();
+  const Bytes expected =
+      std::max(forecast > memory_.limit ? memory_.limit / 2 : forecast, job.is_active() ? job.run.use : 0);
+  if (!job.alone) return expected;
+  // Other builds need not stop for a job that was killed with plenty to spare, unless this is its last run.
+  const bool is_last_run = job.runs + (job.is_active() ? 0 : 1) >= kMaxRuns;
+  return std::max(expected, is_last_run ? memory_.budget : std::min(kAloneMargin * expected, memory_.budget));
 }
 
 bool Scheduler::admit_by_curves(Job& first) {

@@ -110,10 +110,9 @@ int Scheduler::startable() {
 
 Scheduler::Outlook Scheduler::outlook() const {
   Outlook outlook{.active = static_cast<int>(active_.size()), .waiting = waiting_};
-  if (blocked_ && waiting_ > 0) outlook.wanted = forecaster_.forecast(job(blocked_)).peak();
+  if (blocked_ && waiting_ > 0) outlook.wanted = claim_of(job(blocked_));
   for (const Job* job : active_) {
-    const Bytes peak =
-        job->alone ? std::max(memory_.budget, job->run.use) : std::max(forecaster_.forecast(*job).peak(), job->run.use);
+    const Bytes peak = claim_of(*job);
     outlook.paused += job->state == Job::State::kPaused ? 1 : 0;
     outlook.held += job->run.use;
     if (job->state == Job::State::kRunning) outlook.growth += peak - job->run.use;

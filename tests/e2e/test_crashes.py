@@ -102,7 +102,7 @@ def test_a_closed_pipe(project):
     with project.building(*TIGHT) as build:
         build.stdout.readline()
         build.stdout.close()
-        assert build.wait(30) == 141
+        assert build.wait(30) in (141, -signal.SIGPIPE)
     assert not processes_in(project.path) and not project.partial_outputs()
 
 

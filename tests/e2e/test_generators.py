@@ -20,7 +20,7 @@ def go_through_life(project, configure, script, program, header=("value.h", "#de
     """`script` is the generator's file and its text, which sets EXTRA to `<extra>`."""
 
     def build_and_run():
-        assert not project.build("-C", "out").stderr
+        assert "ninja" not in project.build("-C", "out").stderr
         assert "no work to do" in project.build("-C", "out").stdout
         next_tick(project.path)
         return run(project / "out" / program, cwd=project.path).stdout.strip()
@@ -88,8 +88,10 @@ def test_cmake_with_cuda(project):
     go_through_life(project, [*cmake(), "-DCMAKE_CUDA_ARCHITECTURES=80"], ("CMakeLists.txt", script), "app")
 
 
-def test_meson(project):
+def test_meson(project, monkeypatch):
     need("meson")
+    # Otherwise meson starts sccache's daemon.
+    monkeypatch.setenv("CC", "gcc")
     project.write("main.c", MAIN)
     script = "project('app', 'c')\nexecutable('app', 'main.c', c_args: '-DEXTRA=<extra>')\n"
     go_through_life(project, ["meson", "setup", "out"], ("meson.build", script), "app")

@@ -24,6 +24,9 @@ class Meter {
     CurveRecorder recorder{};
     JobUsage usage{};
 
+    /// What its processes have lately let go of, and until when the kernel may still be freeing that.
+    Bytes released = 0;
+    Seconds released_by = 0;
     /// When it would have started, had it never been paused.
     Seconds origin = 0;
     std::optional<Seconds> paused_at{};
@@ -40,6 +43,9 @@ class Meter {
 
   /// Measures every job. What belongs to `other_builds` is theirs to look after.
   Holdings sample(Seconds now, std::span<const int> other_builds, bool with_swap);
+  /// A process that exits drops out of the samples at once, but the kernel takes a second to free 3 GiB. Given the
+  /// kernel's own `used` just after a sample, this counts such memory to its job, not to other programs.
+  void reconcile(Holdings& holdings, Bytes used);
   /// The latest figure for each job.
   [[nodiscard]] std::vector<JobUsage> usage() const;
 
@@ -53,6 +59,8 @@ class Meter {
   const JobCatalog& catalog_;
   std::map<JobId, Run> runs_;
   Bytes most_mapped_ = 0;
+  /// What other programs held at the last sample.
+  Bytes foreign_ = 0;
   std::vector<int> daemons_;
   Seconds daemons_sought_at_ = -1;
 };

@@ -29,6 +29,7 @@ class CurveRecorder {
   void add(Seconds age, Bytes bytes);
   [[nodiscard]] Curve finish(Seconds duration) const;
   [[nodiscard]] Bytes peak() const { return peak_; }
+  [[nodiscard]] Bytes last() const { return last_; }
 
  private:
   Seconds step_ = 0.01;

@@ -57,6 +57,8 @@ class Scheduler {
   bool admit_next();
   bool admit_by_curves(Job& first);
   bool admit_into_empty_build(Job& first);
+  /// What other builds are to leave free for the job.
+  [[nodiscard]] Bytes claim_of(const Job& job) const;
   void choose_width(Job& job) const;
   bool start(Job& job, Reason reason);
   bool hold(Job& job, Reason reason);
