@@ -93,12 +93,17 @@ Claim::Claim(const std::optional<MemoryCap>& cap, const MemoryReading& reading) 
     self_.cap_id = cap->id;
     return;
   }
-  for (const LedgerEntry& peer : ledger_.consult()) {
+  for (const LedgerEntry& peer : ledger_.peers()) {
     if (peer.cap == 0 || !is_ancestor(static_cast<int>(peer.process))) continue;
     self_.cap = peer.cap;
     self_.cap_id = peer.cap_id;
   }
-  ledger_.publish(self_);
+}
+
+std::vector<int> Claim::other_builds() {
+  std::vector<int> processes;
+  for (const LedgerEntry& peer : ledger_.peers()) processes.push_back(static_cast<int>(peer.process));
+  return processes;
 }
 
 Budget Claim::consult(const MemoryReading& reading, const Holdings& holdings) {
@@ -106,10 +111,7 @@ Budget Claim::consult(const MemoryReading& reading, const Holdings& holdings) {
   // The last place stays 0, which is the machine's id.
   for (std::size_t i = 1; i < std::min(reading.levels.size(), self_.levels.size()); ++i)
     self_.levels.at(i - 1) = reading.levels[i].id;
-  const std::vector<LedgerEntry>& peers = ledger_.consult();
-  other_builds_.clear();
-  for (const LedgerEntry& peer : peers) other_builds_.push_back(static_cast<int>(peer.process));
-  return work_out_budget(reading, holdings, self_, peers, monotonic_now());
+  return work_out_budget(reading, holdings, self_, ledger_.consult(), monotonic_now());
 }
 
 void Claim::publish(const Scheduler::Outlook& outlook, bool started_a_job, Seconds clock_lag) {

@@ -98,8 +98,8 @@ JobSpec JobCatalog::specify(Entry& entry, bool with_history) {
   spec.job_class = edge.pool == kConsolePool ? JobClass::kConsole
                    : command.is_compiler()   ? JobClass::kCompiler
                                              : JobClass::kCommand;
-  const std::string family = text("{} {} {} {}", command.program, command.links, command.remote, command.shape);
-  spec.family = families_.try_emplace(family, FamilyId::at(families_.size())).first->second;
+
+  spec.family = families_.try_emplace(command.family(), FamilyId::at(families_.size())).first->second;
   spec.estimate = with_history ? estimator_.estimate(entry.key, entry.lanes, entry.first_guess)
                                : estimate_from({}, 1, Basis::kCommand, {0, {entry.first_guess}});
   // A console job is never run again, so it runs as it is written.

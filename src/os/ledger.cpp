@@ -44,10 +44,14 @@ Ledger::~Ledger() {
 }
 
 const std::vector<LedgerEntry>& Ledger::consult() {
+  for (int attempt = 0; slot_ >= 0 && attempt < kLockAttempts && !file_.try_lock(kDecisionLock, true); ++attempt)
+    ::usleep(kLockRetryMicroseconds);
+  return peers();
+}
+
+const std::vector<LedgerEntry>& Ledger::peers() {
   peers_.clear();
   if (slot_ < 0) return peers_;
-  for (int attempt = 0; attempt < kLockAttempts && !file_.try_lock(kDecisionLock, true); ++attempt)
-    ::usleep(kLockRetryMicroseconds);
   const std::string content = file_.read_from_start();
   for (long slot = 0; (slot + 1) * sizeof(LedgerEntry) <= content.size(); ++slot) {
     LedgerEntry entry;

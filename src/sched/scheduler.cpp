@@ -116,7 +116,7 @@ Scheduler::Outlook Scheduler::outlook() const {
     outlook.paused += job->state == Job::State::kPaused ? 1 : 0;
     outlook.held += job->run.use;
     if (job->state == Job::State::kRunning) outlook.growth += peak - job->run.use;
-    if (job->can_yield() && peak > memory_.limit / 100) {
+    if (job->can_yield() && peak > memory_.ceiling / 100) {
       outlook.oldest_start = std::min(outlook.oldest_start.value_or(job->run.started), job->run.started);
     }
   }

@@ -180,6 +180,8 @@ Words skip_wrappers(Words words, CommandInfo& info) {
 
 bool is_compiler_cache(std::string_view name) { return is_one_of(name, {"ccache", "sccache", "buildcache"}); }
 
+std::string CommandInfo::family() const { return text("{} {} {} {}", program, links, remote, shape); }
+
 int CommandInfo::lanes(int cores) const {
   if (driver != Driver::kNvcc || links) return 1;
   const int asked = threads == 0 ? cores : threads;

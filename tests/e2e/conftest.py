@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from rig import BIN, ENVIRONMENT_AT_START, ROOT, need, run
+from rig import ROOT, need, run
 
 BUILD_TOOLS = ["build", "meson-python", "ninja", "scikit-build", "scikit-build-core", "setuptools", "uv", "wheel"]
 

@@ -1,8 +1,6 @@
 """Each way of installing gives programs that do the main job."""
 
 import hashlib
-import os
-import subprocess
 import sys
 import tarfile
 import zipfile

@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 from contextlib import contextmanager
-
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -35,7 +34,8 @@ def test_builds_nested_by_external_project(project, limits):
     script = "cmake_minimum_required(VERSION 3.22)\nproject(outer NONE)\ninclude(ExternalProject)\n"
     for build in inner:
         build.hogs(5, 120)
-        script += f'ExternalProject_Add({build.path.name} SOURCE_DIR {build.path} BINARY_DIR {build.path} CONFIGURE_COMMAND "" INSTALL_COMMAND "" BUILD_COMMAND {MEMNINJA} -j5)\n'
+        script += f"ExternalProject_Add({build.path.name} SOURCE_DIR {build.path} BINARY_DIR {build.path} "
+        script += f'CONFIGURE_COMMAND "" INSTALL_COMMAND "" BUILD_COMMAND {MEMNINJA} -j5)\n'
     project.write("CMakeLists.txt", script)
     run("cmake", "-GNinja", "-Bout", f"-DCMAKE_MAKE_PROGRAM={MEMNINJA}", cwd=project.path)
     done = project.build_under(400, "-Cout", "-j4", "-d", "memory")

@@ -42,13 +42,12 @@ class Claim {
   /// `clock_lag` is how far the scheduler's clock is behind `monotonic_now`.
   void publish(const Scheduler::Outlook& outlook, bool started_a_job, Seconds clock_lag);
 
-  /// The processes of the other builds, as of the last `consult`.
-  [[nodiscard]] const std::vector<int>& other_builds() const { return other_builds_; }
+  /// The processes of the other builds.
+  std::vector<int> other_builds();
 
  private:
   Ledger ledger_;
   LedgerEntry self_;
-  std::vector<int> other_builds_;
 };
 
 }  // namespace memninja

@@ -39,7 +39,9 @@ class Ledger {
   Ledger& operator=(const Ledger&) = delete;
   ~Ledger();
 
-  /// Returns the other live builds, and keeps them from deciding anything until `publish`.
+  /// The other live builds.
+  const std::vector<LedgerEntry>& peers();
+  /// The same, and keeps them from deciding anything until `publish`.
   const std::vector<LedgerEntry>& consult();
   void publish(LedgerEntry entry);
 

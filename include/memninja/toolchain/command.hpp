@@ -41,6 +41,8 @@ struct CommandInfo {
   bool threads_elsewhere = false;
 
   [[nodiscard]] bool is_compiler() const { return driver != Driver::kNone; }
+  /// The same for commands that are alike enough for one's memory to say something about the other's.
+  [[nodiscard]] std::string family() const;
   /// How many compilations run side by side: nvcc has one thread for each architecture at most.
   [[nodiscard]] int lanes(int cores) const;
 };
