@@ -45,7 +45,7 @@ def measure(row: Row, programs: Path, ninja: Path, home: Path) -> str:
     if not (baseline.ok and cold.ok and warm.ok):
         sys.exit(f"a build of {row} failed:\n{baseline}\n{cold}\n{warm}")
 
-    simulate = [programs / "memninja", "-t", "simulate", "--json", "--memory", f"{mib}M"]
+    simulate = [str(programs / "memninja"), "-t", "simulate", "--json", "--memory", f"{mib}M"]
     predicted = json.loads(subprocess.check_output(simulate, cwd=home))["predictions"][0]
     cells = [
         f"{row.trace}, {row.limit_gib:g} GiB",

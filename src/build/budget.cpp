@@ -50,7 +50,7 @@ Share share_of_cap(const LedgerEntry& self, const std::vector<LedgerEntry>& peer
 
 Budget work_out_budget(const MemoryReading& reading, const Holdings& holdings, const LedgerEntry& self,
                        const std::vector<LedgerEntry>& peers, Seconds now) {
-  Budget budget{.view = {.thrashing = reading.thrashing, .can_swap = reading.can_swap}};
+  Budget budget{.view = {.thrashed_for = reading.thrashed_for, .can_swap = reading.can_swap}};
   MemoryView& view = budget.view;
   Share tightest;
   const auto tighten = [&](const Share& share) {

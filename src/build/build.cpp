@@ -1,5 +1,6 @@
 #include "memninja/build/build.hpp"
 
+#include "memninja/base/environment.hpp"
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
@@ -67,10 +68,28 @@ bool Build::rebuild_manifest() {
   return false;
 }
 
+void Build::join_jobserver() {
+  const std::string makeflags = environment("MAKEFLAGS").value_or("");
+  const JobserverOffer offer = read_makeflags(makeflags);
+  if (offer.kind == JobserverOffer::Kind::kPipe)
+    report_warning(text("Ignoring jobserver: Pipe-based protocol is not supported! [{}]", makeflags));
+  if (offer.kind == JobserverOffer::Kind::kMalformed)
+    report_warning(text("Ignoring jobserver: '{}' names no FIFO [{}]", offer.value, makeflags));
+  if (offer.kind != JobserverOffer::Kind::kFifo) return;
+  if (options_.verbosity != Verbosity::kQuiet) report_notice(text("Jobserver mode detected: {}", makeflags));
+  try {
+    jobserver_ = std::make_unique<Jobserver>(offer.value);
+    options_.jobs = options_.most_jobs;
+  } catch (const Error& error) {
+    report_error(text("Could not initialize jobserver: {}", error.what()));
+  }
+}
+
 int Build::build_targets(std::span<const std::string> names) {
+  const std::vector<NodeId> targets = find_targets(workspace_->graph(), &workspace_->deps_log(), names);
+  if (options_.may_use_jobserver) join_jobserver();
   time("scan for changes", [&] {
-    for (const NodeId target : find_targets(workspace_->graph(), &workspace_->deps_log(), names))
-      plan_->add_target(target);
+    for (const NodeId target : targets) plan_->add_target(target);
   });
   if (plan_->commands_left() == 0) {
     status_.no_work();
@@ -98,8 +117,7 @@ Builder::Result Build::carry_out_plan(bool is_for_manifest) {
   Journal journal(workspace_->state_path(kJournalName));
   // Without its manifest a build could not even regenerate it, so that is never removed after a crash.
   Builder builder(*workspace_, *scanner_, *plan_, status_, options_, is_for_manifest ? nullptr : &journal);
-  Supervisor supervisor(
-      {graph, *plan_, status_, options_, journal, is_for_manifest ? nullptr : jobserver_, std::move(record_paths)});
+  Supervisor supervisor({graph, *plan_, status_, options_, journal, jobserver_.get(), std::move(record_paths)});
   return builder.run(supervisor);
 }
 

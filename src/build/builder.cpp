@@ -102,12 +102,12 @@ const std::string& Builder::begin(EdgeId id) {
 
 void Builder::prepare_files(EdgeId id, Attempt& attempt) {
   const Edge& edge = graph_.edges[id];
+  const std::string depfile = edge_variable(graph_, edge, RuleKey::kDepfile);
   std::vector<Journal::Output> outputs;
   for (const NodeId output : edge.outputs) {
     disk_.make_parent_directories(graph_.path(output));
-    outputs.push_back({graph_.path(output), scanner_.mtime(output)});
+    outputs.push_back({graph_.path(output), mtime_to_keep(output, depfile)});
   }
-  const std::string depfile = edge_variable(graph_, edge, RuleKey::kDepfile);
   if (parent_path(depfile) != parent_path(outputs.front().path)) disk_.make_parent_directories(depfile);
   attempt.stamp = disk_.stamp(lock_path_);
   if (const std::string rspfile = edge_variable(graph_, edge, RuleKey::kRspfile); !rspfile.empty()) {
@@ -119,35 +119,45 @@ void Builder::prepare_files(EdgeId id, Attempt& attempt) {
   attempt.is_running = true;
 }
 
+// An old output beside a half-written depfile would not be rebuilt for a changed header, so none is kept.
+Mtime Builder::mtime_to_keep(NodeId output, std::string_view depfile) const {
+  return depfile.empty() ? scanner_.mtime(output) : 0;
+}
+
 void Builder::discard(EdgeId id) {
   const Edge& edge = graph_.edges[id];
   const std::string depfile = edge_variable(graph_, edge, RuleKey::kDepfile);
   for (const NodeId output : edge.outputs) {
-    // An old output beside a lost depfile would not be rebuilt for a changed header.
-    if (!depfile.empty() || disk_.mtime(graph_.path(output)) != scanner_.mtime(output))
-      disk_.remove(graph_.path(output));
+    const Mtime mtime = disk_.mtime(graph_.path(output));
+    const bool must_go = mtime != 0 && mtime != mtime_to_keep(output, depfile);
+    if (must_go && disk_.remove(graph_.path(output))) workspace_.build_log().disown(graph_.path(output));
   }
   if (!depfile.empty()) disk_.remove(depfile);
   attempts_[id].is_running = false;
   if (journal_ != nullptr) journal_->end(id.value);
 }
 
+void Builder::abandon(EdgeId id) {
+  if (would_look_finished(graph_.edges[id])) discard(id);
+  attempts_.erase(id);
+}
+
 void Builder::finish(EdgeId id, CommandResult result) {
   const Edge& edge = graph_.edges[id];
-  Attempt& attempt = attempts_[id];
-  const auto deps =
-      options_.dry_run ? std::nullopt : take_reported_deps(graph_, disk_, edge, result, options_.keep_depfiles);
-  status_.finished(attempt.report, logged_duration(id), status_.elapsed() - attempt.started);
+  if (result.status.was_signalled() && would_look_finished(edge)) discard(id);
+  Attempt attempt = std::move(attempts_.extract(id).mapped());
+  const auto deps = take_reported_deps(graph_, disk_, edge, result, options_.keep_depfiles || options_.dry_run);
+  status_.finished(attempt.report, logged_duration(id), options_.dry_run ? 0 : status_.elapsed() - attempt.started);
   if (result.status.succeeded()) {
     status_.show_output(result.output);
-    if (!options_.dry_run) log_success(edge, attempt, restat(edge, attempt.stamp), deps);
+    const Mtime mtime = options_.dry_run ? 0 : restat(edge, attempt.stamp);
+    // If its output is a broken dyndep file, this throws, and the command runs again next time.
+    plan_.finish(id);
+    if (!options_.dry_run) log_success(edge, attempt, mtime, deps);
   } else {
     report_failure(id, attempt, result);
-    if (result.status.was_signalled() && would_look_finished(edge)) discard(id);
   }
   if (journal_ != nullptr) journal_->end(id.value);
-  attempts_.erase(id);
-  if (result.status.succeeded()) plan_.finish(id);
 }
 
 void Builder::report_failure(EdgeId id, const Attempt& attempt, const CommandResult& result) {

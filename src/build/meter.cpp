@@ -76,7 +76,7 @@ Holdings Meter::sample(Seconds now, std::span<const int> other_builds, bool with
     std::vector<int> roots = {run.shell};
     for (auto [compiler, end] = in_daemons.equal_range(job); compiler != end; ++compiler)
       roots.push_back(compiler->second);
-    TreeUsage tree = table.measure(std::move(roots), excluded, with_swap);
+    TreeUsage tree = table.measure(roots, excluded, with_swap);
     run.members = std::move(tree.processes);
     const Bytes measured = tree.resident + tree.swapped;
     if (measured < run.recorder.last()) run.released_by = now + kLongestRelease;
@@ -86,7 +86,7 @@ Holdings Meter::sample(Seconds now, std::span<const int> other_builds, bool with
     if (run.usage.bytes > run.recorder.peak()) {
       if (std::string name = process_name(tree.heaviest); !name.empty()) run.heaviest = std::move(name);
     }
-    run.recorder.add(run.age(now), run.usage.bytes);
+
     holdings.resident += tree.resident;
     most_mapped_ = std::max(most_mapped_, tree.mapped);
   }
@@ -94,8 +94,14 @@ Holdings Meter::sample(Seconds now, std::span<const int> other_builds, bool with
   return holdings;
 }
 
-void Meter::reconcile(Holdings& holdings, Bytes used) {
+void Meter::reconcile(Holdings& holdings, Bytes used, Seconds now) {
+  // Pages that processes share in ways that a sample misses are counted twice. The kernel's figures lag a little too.
+  const bool is_overcounted = holdings.resident > used + used / 8 + 32 * kMiB;
+  const double share = is_overcounted ? ratio(used, holdings.resident) : 1;
+  holdings.resident = scaled(holdings.resident, share);
   for (auto& [job, run] : runs_) {
+    run.usage.bytes = scaled(run.usage.bytes, share);
+    run.recorder.add(run.age(now), run.usage.bytes);
     const Bytes unfreed = std::clamp<Bytes>(used - holdings.resident - foreign_, 0, run.released);
     run.usage.bytes += unfreed;
     holdings.resident += unfreed;

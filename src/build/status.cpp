@@ -73,7 +73,7 @@ void Status::finished(CommandReport& report, std::optional<Seconds> earlier, Sec
 
 void Status::print_status(CommandReport& report) {
   if (!report.explanations.empty()) printer_.print_output("");
-  for (const std::string& reason : std::exchange(report.explanations, {}))
+  for (const std::string& reason : report.explanations)
     print_to_stderr(text("{} explain: {}\n", program_name(), reason));
   if (options_.verbosity == Verbosity::kQuiet) return;
   subject_ =

@@ -14,6 +14,8 @@ constexpr int kOwnDescriptors = 28;
 /// Compilers stop growing at once on SIGTERM, and need this long to remove their files. Other commands may not stop.
 constexpr Seconds kCompilerGrace = 0.3;
 constexpr Seconds kCommandGrace = 0.05;
+/// Jobs that start this close together share one reading of the kernel's count of kills.
+constexpr Seconds kKillCountLifetime = 0.005;
 /// The code of a job that the kernel killed, or would have.
 constexpr int kExitKilled = 137;
 
@@ -29,8 +31,7 @@ Supervisor::Supervisor(const Surroundings& around)
       reading_(gauge_.read(now())),
       claim_(options_.cap, reading_),
       throttle_(options_.max_load, around.jobserver),
-      recorder_(around.record_paths, around.graph, around.plan, catalog_, slots_),
-      kills_(gauge_.count_kills()) {
+      recorder_(around.record_paths, around.graph, around.plan, catalog_, slots_) {
   ask_for_quick_wakeups();
 }
 
@@ -73,13 +74,13 @@ void Supervisor::suspend() {
 
 bool Supervisor::look_at_memory() {
   if (now() < pacer_.next_glance()) return false;
-  const bool thrashing = gauge_.read(now()).thrashing;
+  const bool thrashing = gauge_.read(now()).thrashed_for > reading_.thrashed_for;
   if (!pacer_.glance(now(), gauge_.last().tightest().free(), meter_.count()) && !thrashing) return false;
   if (pacer_.is_urgent()) brake(true);
   holdings_ = meter_.sample(now(), claim_.other_builds(), reading_.has_swap);
   // Read again, so that both figures are of the same moment.
   reading_ = meter_.count() > 0 ? gauge_.read(now()) : gauge_.last();
-  meter_.reconcile(holdings_, reading_.tightest().used);
+  meter_.reconcile(holdings_, reading_.tightest().used, now());
   return true;
 }
 
@@ -110,11 +111,12 @@ void Supervisor::poll(Client& client, bool may_start) {
   const Scheduler::Outlook outlook = scheduler_.outlook();
   claim_.publish(outlook, std::ranges::find(decisions, Action::kStart, &Decision::action) != decisions.end(),
                  suspended_);
-  reading_.thrashing = false;
 
   if (sampled) {
     pacer_.charge(cpu_before > 0 ? thread_cpu_time() - cpu_before : 0);
-    pacer_.sampled(now(), reading_.tightest().free(), budget_.view.ceiling - outlook.held, outlook.active);
+    // A lone job may pass the user's figure.
+    const Bytes ceiling = outlook.active > 1 ? budget_.view.ceiling : budget_.view.kernel_ceiling;
+    pacer_.sampled(now(), reading_.tightest().free(), ceiling - outlook.held, outlook.active);
     recorder_.note_memory(now(), outlook.held, budget_.shown);
     tally_.count_use(outlook.held, budget_.shown);
   }
@@ -148,6 +150,7 @@ void Supervisor::carry_out(const Decision& decision, Client& client) {
     processes_.terminate(job, meter_[job].members,
                          catalog_[job].command.is_compiler() ? kCompilerGrace : kCommandGrace);
     gauge_.forget_thrashing();
+    reading_.thrashed_for = 0;
   }
   note(decision);
   if (decision.action == Action::kStart) start(decision, client);
@@ -157,6 +160,7 @@ void Supervisor::start(const Decision& decision, Client& client) {
   const JobId job = decision.job;
   const JobCatalog::Entry& entry = catalog_[job];
   const std::string& command = client.begin(entry.edge);
+  if (now() - kills_read_at_ > kKillCountLifetime) count_kills();
   const bool console = scheduler_.job(job).spec.job_class == JobClass::kConsole;
   const std::error_code error = processes_.start(
       job, decision.threads < entry.lanes ? with_threads(command, entry.command, decision.threads) : command, console);
@@ -171,6 +175,11 @@ void Supervisor::start(const Decision& decision, Client& client) {
   diagnose("started {}, expecting {}", catalog_.name(job), format_bytes(decision.needed));
 }
 
+void Supervisor::count_kills() {
+  kills_ = gauge_.count_kills();
+  kills_read_at_ = now();
+}
+
 Outcome Supervisor::judge(const Processes::Exit& exit, Bytes peak) {
   const Job& job = scheduler_.job(exit.job);
   const CommandInfo& command = catalog_[exit.job].command;
@@ -181,7 +190,7 @@ Outcome Supervisor::judge(const Processes::Exit& exit, Bytes peak) {
     return command.cached && looks_like_cache_hit(peak, job.spec.estimate, job.chosen()) ? Outcome::kSucceededCheaply
                                                                                          : Outcome::kSucceeded;
   }
-  kills_ = gauge_.count_kills();
+  count_kills();
   const Death death = read_death(command, exit.status, exit.output, kills_ > kills_before);
   if (death == Death::kOwnFault || job.spec.job_class == JobClass::kConsole) return Outcome::kFailed;
   return death == Death::kKilled ? Outcome::kKilled : Outcome::kRefused;
@@ -194,7 +203,10 @@ bool Supervisor::conclude(Processes::Exit exit, Client& client) {
   const Curve curve = run.recorder.finish(run.age(now()));
   const int threads = job.threads();
   Outcome outcome = judge(exit, curve.peak());
-  if (outcome == Outcome::kFailed && exit.status.was_interrupted()) return false;
+  if (outcome == Outcome::kFailed && exit.status.was_interrupted()) {
+    client.abandon(entry.edge);
+    return false;
+  }
 
   has_news_ = true;
   throttle_.job_ended();

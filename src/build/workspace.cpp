@@ -75,13 +75,14 @@ void Workspace::open_logs(bool may_write) {
   }
   if (!may_write) return;
 
-  const bool recovered = Journal::recover(state_path(kJournalName));
+  const auto recovered = Journal::recover(state_path(kJournalName));
   if (!recovered && build_log_->fault().empty() && deps_log_->fault().empty() && !build_log_->is_bloated() &&
       !deps_log_->is_bloated())
     return;
   drop_stat_ahead();
   build_log_->repair();
   deps_log_->repair();
+  for (const std::string& path : recovered.value_or(std::vector<std::string>())) build_log_->disown(path);
   if (build_log_->is_bloated()) recompact_build_log();
   if (deps_log_->is_bloated()) recompact_deps_log();
   renew_stat_ahead();

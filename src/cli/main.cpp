@@ -1,6 +1,5 @@
 #include <cstdlib>
 
-#include "memninja/base/environment.hpp"
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
@@ -21,28 +20,8 @@ namespace {
   std::_Exit(exit_code);
 }
 
-std::unique_ptr<Jobserver> join_jobserver(const BuildOptions& options) {
-  const std::string makeflags = environment("MAKEFLAGS").value_or("");
-  const JobserverOffer offer = read_makeflags(makeflags);
-  const bool speaks = options.verbosity != Verbosity::kQuiet;
-  if (speaks && offer.kind == JobserverOffer::Kind::kPipe)
-    report_warning(text("Ignoring jobserver: Pipe-based protocol is not supported! [{}]", makeflags));
-  if (speaks && offer.kind == JobserverOffer::Kind::kMalformed)
-    report_warning(text("Ignoring jobserver: '{}' names no FIFO [{}]", offer.value, makeflags));
-  if (offer.kind != JobserverOffer::Kind::kFifo) return nullptr;
-  if (speaks) report_notice(text("Jobserver mode detected: {}", makeflags));
-  try {
-    return std::make_unique<Jobserver>(offer.value);
-  } catch (const Error& error) {
-    report_error(text("Could not initialize jobserver: {}", error.what()));
-    return nullptr;
-  }
-}
-
-[[noreturn]] void build(Request& request, RunFolder* folder) {
-  const auto jobserver = request.may_use_jobserver ? join_jobserver(request.options) : nullptr;
-  if (jobserver) request.options.jobs = request.most_jobs;
-  Build build(real_disk(), request.manifest, request.options, jobserver.get(), folder);
+[[noreturn]] void build(const Request& request, RunFolder* folder) {
+  Build build(real_disk(), request.manifest, request.options, folder);
   const int exit_code = build.run(request.operands);
   if (request.wants_statistics) print(build.statistics());
   leave(exit_code);
@@ -65,10 +44,10 @@ void hint_at_makefile(const std::string& manifest) {
   if (folder && request.asked_for_version) folder->post({.kind = RunEvent::Kind::kVersionAsked});
   if (request.exit_code) leave(*request.exit_code);
 
-  if (!request.directory.empty()) {
+  if (request.directory && request.tool != "list") {
     if (!request.tool && request.options.verbosity != Verbosity::kQuiet)
-      report_notice(text("Entering directory `{}'", request.directory));
-    change_directory(request.directory);
+      report_notice(text("Entering directory `{}'", *request.directory));
+    change_directory(*request.directory);
   }
   if (!request.tool) build(request, folder ? &*folder : nullptr);
   ToolCall call(real_disk(), request.manifest, request.options, request.operands);

@@ -98,7 +98,7 @@ class RequestReader {
       case kQuietOption: options.verbosity = Verbosity::kQuiet; break;
       case 'n':
         options.dry_run = true;
-        request.may_use_jobserver = false;
+        request.options.may_use_jobserver = false;
         break;
       case 't':
         check_tool_name(value);
@@ -119,7 +119,7 @@ class RequestReader {
   void set_jobs(std::optional<int> count) {
     if (!count || *count < 0) fatal("invalid -j parameter");
     request.options.jobs = *count > 0 ? *count : INT32_MAX;
-    request.may_use_jobserver = false;
+    request.options.may_use_jobserver = false;
   }
 
   void set_failures(std::optional<int> count) {
@@ -190,9 +190,9 @@ void read_environment(Request& request) {
     // Builds that one command starts side by side inherit one figure, and it is meant for all of them together.
     options.cap = {amount, rapid_hash(text("{} {}", amount.bytes, amount.share))};
   }
-  if (const auto jobs = setting("MEMNINJA_JOBS")) request.most_jobs = parse_job_count(*jobs, "MEMNINJA_JOBS");
-  if (options.jobs == 0) options.jobs = request.most_jobs != INT32_MAX ? request.most_jobs : default_jobs();
-  options.jobs = std::min(options.jobs, request.most_jobs);
+  if (const auto jobs = setting("MEMNINJA_JOBS")) options.most_jobs = parse_job_count(*jobs, "MEMNINJA_JOBS");
+  if (options.jobs == 0) options.jobs = options.most_jobs != INT32_MAX ? options.most_jobs : default_jobs();
+  options.jobs = std::min(options.jobs, options.most_jobs);
   options.profiles = setting("MEMNINJA_PROFILES");
 }
 

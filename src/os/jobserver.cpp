@@ -16,6 +16,7 @@ JobserverOffer read_makeflags(std::string_view makeflags) {
   const auto words = split(makeflags, " \t");
   if (!words.empty() && !words[0].starts_with('-') && contains(words[0], "n")) return offer;
   for (std::string_view value : words) {
+    if (!contains(value, "=")) continue;
     const std::string_view name = take_until(value, '=');
     if (!is_one_of(name, {"--jobserver-auth", "--jobserver-fds"})) continue;
     const std::size_t comma = value.find(',');
@@ -36,7 +37,7 @@ Jobserver::Jobserver(const std::string& path) : reader_(path, O_RDONLY | O_NONBL
   if (path.empty()) fail("Empty fifo path");
   if (!reader_) fail("Error opening fifo for reading: {}", last_error().message());
   struct stat status {};
-  if (::fstat(reader_.get(), &status) != 0 || !S_ISFIFO(status.st_mode)) fail("Not a fifo: {}", path);
+  if (::fstat(reader_.get(), &status) != 0 || !S_ISFIFO(status.st_mode)) fail("Not a fifo path: {}", path);
   writer_ = Descriptor(path, O_WRONLY | O_NONBLOCK);
   if (!writer_) fail("Error opening fifo for writing: {}", last_error().message());
 }

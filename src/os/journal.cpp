@@ -19,11 +19,12 @@ constexpr std::string_view kJournalHeader = "# memninja journal v1\n";
 constexpr long kBuildByte = 0;
 constexpr long kGuardianByte = 1;
 
-void remove_unfinished_outputs(const std::string& path) {
+/// Returns those that stay, such as directories with files in them.
+std::vector<std::string> remove_unfinished_outputs(const std::string& path) {
   Disk& disk = real_disk();
   const FileContent file = disk.read(path);
   std::string_view lines = file.bytes.view();
-  if (!lines.starts_with(kJournalHeader)) return;
+  if (!lines.starts_with(kJournalHeader)) return {};
   std::multimap<std::string_view, Journal::Output> unfinished;
   for (lines = lines.substr(0, lines.rfind('\n') + 1); !lines.empty();) {
     std::string_view line = take_until(lines, '\n');
@@ -33,9 +34,12 @@ void remove_unfinished_outputs(const std::string& path) {
     const auto before = leading_number<Mtime>(take_until(line, '\t'));
     unfinished.emplace(job, Journal::Output{line, before});
   }
+  std::vector<std::string> survivors;
   for (const auto& [job, output] : unfinished) {
-    if (disk.identity(output.path).inode != 0 && disk.mtime(output.path) != output.before) disk.remove(output.path);
+    const bool was_written = disk.identity(output.path).inode != 0 && disk.mtime(output.path) != output.before;
+    if (was_written && disk.remove(output.path)) survivors.emplace_back(output.path);
   }
+  return survivors;
 }
 
 }  // namespace
@@ -67,14 +71,14 @@ Descriptor Journal::open_for_guardian() const {
   return file.try_lock(kGuardianByte, false) ? std::move(file) : Descriptor();
 }
 
-bool Journal::recover(const std::string& path) {
+std::optional<std::vector<std::string>> Journal::recover(const std::string& path) {
   const Descriptor file(path, O_RDONLY);
-  if (!file || file.is_locked_elsewhere(kBuildByte)) return false;
+  if (!file || file.is_locked_elsewhere(kBuildByte)) return std::nullopt;
   // The guardian may still be ending the jobs.
   for (int waited_ms = 0; waited_ms < 5000 && file.is_locked_elsewhere(kGuardianByte); ++waited_ms) ::usleep(1000);
-  remove_unfinished_outputs(path);
+  auto survivors = remove_unfinished_outputs(path);
   ::unlink(path.c_str());
-  return true;
+  return survivors;
 }
 
 void Journal::recover_as_guardian(const std::string& path) {
@@ -82,7 +86,8 @@ void Journal::recover_as_guardian(const std::string& path) {
   // The dead build's locks may outlast its pipe by a moment.
   for (int waited_ms = 0; waited_ms < 100 && file.is_locked_elsewhere(kBuildByte); ++waited_ms) ::usleep(1000);
   if (!file || file.is_locked_elsewhere(kBuildByte)) return;
-  remove_unfinished_outputs(path);
+  // What stays is left for the next build to deal with.
+  if (!remove_unfinished_outputs(path).empty()) return;
   // The empty file tells a build that has started meanwhile to look at the disk again.
   if (::ftruncate(file.get(), 0) != 0) diagnose("{} was not emptied", path);
 }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr Seconds kLimitsInterval = 0.25;
 constexpr Seconds kFaultWindow = 0.5;
-constexpr int kThrashWindows = 4;
+
 constexpr double kThrashFaultsPerSecond = 40;
 /// With more than this left for the page cache, a compiler's code fits, and faults are just files being read.
 constexpr Bytes kThrashFree = 96 * kMiB;
@@ -97,34 +97,43 @@ const MemoryReading& MemoryGauge::read(Seconds now) {
   }
   reading_.can_swap = cgroups_allow_swap_ && kernel_field(meminfo, "SwapFree") * kKiB > 32 * kMiB;
 
-  long long cgroup_faults = -1;
+  std::string tightest_stat;
   Bytes least_free = reading_.levels[0].free();
   for (std::size_t i = 0; i < limited_.size(); ++i) {
-    const std::string stat = limited_[i].stat.read_from_start();
+    std::string stat = limited_[i].stat.read_from_start();
     MemoryLevel& level = reading_.levels[i + 1];
     level.used = unreclaimable(stat, cgroup_.unified);
     if (level.free() >= least_free) continue;
     least_free = level.free();
-    cgroup_faults = kernel_field(stat, cgroup_.unified ? "pgmajfault" : "total_pgmajfault");
+    tightest_stat = std::move(stat);
   }
-  watch_faults(now, cgroup_faults);
+  watch_faults(now, tightest_stat);
   return reading_;
 }
 
-void MemoryGauge::watch_faults(Seconds now, long long cgroup_faults) {
+void MemoryGauge::watch_faults(Seconds now, std::string_view cgroup_stat) {
   if (reading_.tightest().free() > std::min(kThrashFree, reading_.tightest().limit / 3)) {
     window_faults_ = -1;
     return forget_thrashing();
   }
   if (window_faults_ >= 0 && now - window_start_ < kFaultWindow) return;
-  const long long faults =
-      cgroup_faults >= 0 ? cgroup_faults : kernel_field(read_kernel_file(root_ + "/proc/vmstat"), "pgmajfault");
-  const bool heavy = window_faults_ >= 0 &&
-                     static_cast<double>(faults - window_faults_) > kThrashFaultsPerSecond * (now - window_start_);
-  thrash_windows_ = heavy ? thrash_windows_ + 1 : 0;
-  reading_.thrashing = thrash_windows_ >= kThrashWindows;
+  const std::string stat = cgroup_stat.empty() ? read_kernel_file(root_ + "/proc/vmstat") : std::string(cgroup_stat);
+  // v1 names the count for a whole subtree `total_`.
+  const auto counter = [&](std::string_view name) {
+    return std::max(kernel_field(stat, name), kernel_field(stat, text("total_{}", name)));
+  };
+  const long long faults = counter("pgmajfault");
+  // A file that is read for the first time faults too, but only a page that was dropped refaults. Old kernels do not
+  // say.
+  const long long refaults = counter("workingset_refault_file") < 0
+                                 ? faults
+                                 : counter("workingset_refault_file") + counter("workingset_refault_anon");
+  const auto rise = static_cast<double>(std::min(faults - window_faults_, refaults - window_refaults_));
+  const bool is_heavy = window_faults_ >= 0 && rise > kThrashFaultsPerSecond * (now - window_start_);
+  reading_.thrashed_for = is_heavy ? reading_.thrashed_for + now - window_start_ : 0;
   window_start_ = now;
   window_faults_ = faults;
+  window_refaults_ = refaults;
 }
 
 long long MemoryGauge::count_kills() const {

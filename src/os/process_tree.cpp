@@ -27,6 +27,59 @@ std::string read_process_file(int process, std::string_view name) {
   return read_kernel_file(text("/proc/{}/{}", process, name));
 }
 
+/// Below this, neither shared memory nor pages that a fork shares are worth a slower look.
+constexpr Bytes kWorthALook = 16 * kMiB;
+
+struct Footprint {
+  int process = 0;
+  /// Its parent's place in the list, if that is in it.
+  std::optional<std::size_t> parent{};
+  std::string statm{};
+  Bytes held = 0;
+  Bytes mapped = 0;
+  Bytes code = 0;
+  bool shares_pages = false;
+
+  /// Size, resident, file-backed or shared, and code, in pages. It costs half as much as `status`.
+  bool read() {
+    static const Bytes page_size = ::sysconf(_SC_PAGESIZE);
+    statm = read_process_file(process, "statm");
+    std::string_view fields = statm;
+    const auto next = [&] { return leading_number<Bytes>(take_until(fields, ' ')) * page_size; };
+    next();
+    held = next();
+    mapped = next();
+    code = next();
+    if (mapped > kWorthALook)
+      mapped -= std::max(kernel_field(read_process_file(process, "status"), "RssShmem"), 0LL) * kKiB;
+    held -= mapped;
+    return !statm.empty();
+  }
+
+  /// Divides each page among the processes that have it. That takes milliseconds.
+  void read_own_share() {
+    const std::string rollup = read_process_file(process, "smaps_rollup");
+    if (kernel_field(rollup, "Pss_Anon") >= 0)
+      held = (kernel_field(rollup, "Pss_Anon") + kernel_field(rollup, "Pss_Shmem")) * kKiB;
+  }
+};
+
+/// A child that still runs its parent's program shares pages with it, and after vfork all of them.
+void discount_forks(std::vector<Footprint>& tree) {
+  for (Footprint& child : tree) {
+    Footprint* parent = child.parent ? &tree[*child.parent] : nullptr;
+    if (parent == nullptr || parent->code != child.code || std::min(parent->held, child.held) < kWorthALook) continue;
+    if (parent->statm == child.statm) {
+      child.held = 0;
+    } else {
+      parent->shares_pages = child.shares_pages = true;
+    }
+  }
+  for (Footprint& each : tree) {
+    if (each.shares_pages) each.read_own_share();
+  }
+}
+
 }  // namespace
 
 ProcessTable::Source ProcessTable::best_source() {
@@ -55,35 +108,28 @@ std::vector<int> ProcessTable::children_of(int process) {
   return children;
 }
 
-TreeUsage ProcessTable::measure(std::vector<int> roots, std::span<const int> excluded, bool with_swap) {
-  static const Bytes page_size = ::sysconf(_SC_PAGESIZE);
+TreeUsage ProcessTable::measure(const std::vector<int>& roots, std::span<const int> excluded, bool with_swap) {
   TreeUsage usage;
-  Bytes most = -1;
-  while (!roots.empty()) {
-    const int process = roots.back();
-    roots.pop_back();
-    if (std::ranges::find(excluded, process) != excluded.end()) {
-      usage.met_excluded = true;
-      continue;
+  std::vector<Footprint> tree;
+  const auto add = [&](const std::vector<int>& processes, std::optional<std::size_t> parent) {
+    for (const int process : processes) {
+      const bool is_excluded = std::ranges::find(excluded, process) != excluded.end();
+      usage.met_excluded = usage.met_excluded || is_excluded;
+      if (Footprint found{process, parent}; !is_excluded && found.read()) tree.push_back(std::move(found));
     }
-    // Size, resident and shared pages. Resident less shared is RssAnon, at half the cost of `status`.
-    const std::string statm = read_process_file(process, "statm");
-    std::string_view fields = statm;
-    take_until(fields, ' ');
-    const Bytes resident = leading_number<Bytes>(take_until(fields, ' ')) * page_size;
-    const Bytes shared = leading_number<Bytes>(fields) * page_size;
-    if (statm.empty()) continue;
-    usage.processes.push_back(process);
-    usage.resident += resident - shared;
-    usage.mapped = std::max(usage.mapped, shared);
-    if (with_swap) usage.swapped += std::max(kernel_field(read_process_file(process, "status"), "VmSwap"), 0LL) * kKiB;
-    if (resident - shared > most) {
-      most = resident - shared;
-      usage.heaviest = process;
-    }
-    const std::vector<int> children = children_of(process);
-    roots.insert(roots.end(), children.begin(), children.end());
+  };
+  add(roots, std::nullopt);
+  for (std::size_t i = 0; i < tree.size(); ++i) add(children_of(tree[i].process), i);
+  discount_forks(tree);
+
+  for (const Footprint& each : tree) {
+    usage.processes.push_back(each.process);
+    usage.resident += each.held;
+    usage.mapped = std::max(usage.mapped, each.mapped);
+    if (with_swap)
+      usage.swapped += std::max(kernel_field(read_process_file(each.process, "status"), "VmSwap"), 0LL) * kKiB;
   }
+  if (!tree.empty()) usage.heaviest = std::ranges::max_element(tree, {}, &Footprint::held)->process;
   return usage;
 }
 

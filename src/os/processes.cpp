@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "memninja/os/launcher.hpp"
+#include "memninja/os/process_tree.hpp"
 
 // Boost.Process 1.81 leaves out two headers that it needs.
 #include <boost/optional.hpp>
@@ -123,7 +124,8 @@ class Processes::Loop {
   void adopt_strays(Child& child, std::span<const int> members) {
     for (const int member : members) {
       const pid_t group = ::getpgid(member);
-      if (group < 0 || group == child.id) continue;
+      // The guardian of a nested build has its own work to do.
+      if (group < 0 || group == child.id || process_name(member) == Guardian::kName) continue;
       *child.strays.emplace_back(member, guardian_.free_place()).second = member;
     }
   }
@@ -164,8 +166,11 @@ class Processes::Loop {
 
   void interrupt_all() {
     for (auto& [job, child] : children_) {
-      // The terminal has sent Ctrl-C to a console job already.
-      if (!child.console || interrupt_ != SIGINT) child.send(interrupt_);
+      // A console job shares this process's group, so what was meant for it has reached it.
+      if (!child.console) {
+        adopt_strays(child, ProcessTable().measure({child.id}).processes);
+        child.send(interrupt_);
+      }
       child.send(SIGCONT);
       set_deadline(child, kOutputGrace, 0);
     }
@@ -206,7 +211,7 @@ class Processes::Loop {
           const int status = child.process->native_exit_code();
           const bool by_signal = !error && WIFSIGNALED(status);
           const int code = error ? 1 : by_signal ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-          if (child.doomed && !child.console) child.send(SIGKILL);
+          if ((child.doomed || child.paused) && !child.console) child.send(SIGKILL);
           *child.guarded_place = 0;
           child.forget_strays();
           exits_.push_back({child.job, {code, by_signal}, std::move(child.output)});

@@ -30,8 +30,8 @@ void install(const std::string& path, std::string_view content) {
 }
 
 /// The user's own list with `item` at one end, unless it has it already.
-std::string extended(const char* variable, std::string_view item, bool in_front) {
-  const std::string list = environment(variable).value_or("");
+std::string extended(const char* variable, std::string_view item, bool in_front, const char* if_unset = "") {
+  const std::string list = environment(variable).value_or(if_unset);
   if (list.empty()) return std::string(item);
   if (in_front) return list.starts_with(item) ? list : text("{}:{}", item, list);
   return contains(list, item) ? list : text("{}:{}", list, item);
@@ -42,7 +42,7 @@ Variables variables_for(const std::string& directory) {
   return {{"MEMNINJA_STAND_IN", stand_in},
           {"LD_PRELOAD", extended("LD_PRELOAD", directory + "/preload.so", false)},
           {"ASAN_OPTIONS", extended("ASAN_OPTIONS", "verify_asan_link_order=0", true)},
-          {"PATH", extended("PATH", directory + "/bin", true)}};
+          {"PATH", extended("PATH", directory + "/bin", true, "/usr/local/bin:/usr/bin:/bin")}};
 }
 
 /// Whether a program that is called ninja turns into memninja.

@@ -31,7 +31,7 @@ void Scheduler::admit(int may_start) {
 bool Scheduler::admit_next() {
   Job& first = jobs_[queue_.open().begin()->job.value];
   choose_width(first);
-  if (memory_.kernel_ceiling < first.awaits && now_ < first.patience_ends) return hold(first, Reason::kOthersHold);
+  if (awaits_others(first)) return hold(first, Reason::kOthersHold);
 
   Bytes peaks = forecaster_.forecast(first).peak();
   bool has_company = false;
@@ -48,7 +48,10 @@ bool Scheduler::admit_next() {
 
 bool Scheduler::admit_into_empty_build(Job& first) {
   const bool has_rivals = memory_.rival_running || memory_.rival_queued;
-  if (has_rivals && claim_of(first) >= memory_.budget - memory_.promised) return hold(first, Reason::kOthersHold);
+  const Bytes claim = claim_of(first);
+  // A crumb that is free right now is not worth a place in the queue of builds.
+  const bool is_crumb = claim < std::min(memory_.budget, memory_.ceiling / 100);
+  if (has_rivals && !is_crumb && claim >= memory_.budget - memory_.promised) return hold(first, Reason::kOthersHold);
   return start(first, first.alone ? Reason::kAlone : Reason::kNothingRunning);
 }
 
@@ -58,9 +61,8 @@ Bytes Scheduler::claim_of(const Job& job) const {
   const Bytes expected =
       std::max(forecast > memory_.limit ? memory_.limit / 2 : forecast, job.is_active() ? job.run.use : 0);
   if (!job.alone) return expected;
-  // Other builds need not stop for a job that was killed with plenty to spare, unless this is its last run.
-  const bool is_last_run = job.runs + (job.is_active() ? 0 : 1) >= kMaxRuns;
-  return std::max(expected, is_last_run ? memory_.budget : std::min(kAloneMargin * expected, memory_.budget));
+  // Other builds need not stop for a job that was killed with plenty to spare.
+  return std::max(expected, std::min(kAloneMargin * expected, memory_.budget));
 }
 
 bool Scheduler::admit_by_curves(Job& first) {

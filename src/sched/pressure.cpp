@@ -14,6 +14,11 @@ namespace {
 
 /// A job whose memory stands still for this long may be waiting for a paused one, say for a lock.
 constexpr Seconds kStandstill = 10;
+constexpr Seconds kThrashing = 2;
+constexpr Seconds kHopelessThrashing = 8;
+
+/// Long enough for another build to evict a job and for the kernel to free its memory.
+constexpr Seconds kPatienceForRival = 2;
 
 class PressureRelief {
  public:
@@ -41,8 +46,8 @@ class PressureRelief {
                         entry.rising ? -job.run.peak / job.threads() : entry.need, job.id);
     });
     choose_lead();
-    if (line_.size() == 1 && lead_ != nullptr && !eviction_under_way_ && !memory_.rival_running)
-      return watch_lone_job();
+    counts_on_rival_ = memory_.rival_running && !has_waited_out_rival();
+    if (line_.size() == 1 && lead_ != nullptr && !eviction_under_way_ && !counts_on_rival_) return watch_lone_job();
     evict_at_the_brink();
     if (pause_and_resume() && !eviction_under_way_) evict_to_save_time();
   }
@@ -60,7 +65,7 @@ class PressureRelief {
       if (entry.job->state == Job::State::kPaused) return false;
       expected += entry.need + entry.job->run.burst;
     }
-    return expected < memory_.budget && !memory_.thrashing;
+    return expected < memory_.budget && memory_.thrashed_for < kThrashing;
   }
 
   [[nodiscard]] bool matters(const Job& job) const { return job.run.use > memory_.budget / 50; }
@@ -73,6 +78,14 @@ class PressureRelief {
     for (const Entry& entry : line_) {
       if (entry.job->can_yield() && (lead_ == nullptr || rank(*entry.job) > rank(*lead_))) lead_ = entry.job;
     }
+  }
+
+  /// Another build may be unable to give way, and then both would wait for ever.
+  bool has_waited_out_rival() {
+    if (lead_ == nullptr) return false;
+    std::optional<Seconds>& since = lead_->run.at_brink_since;
+    since = held_ > brink() ? since.value_or(now_) : std::optional<Seconds>();
+    return since && now_ - *since > kPatienceForRival;
   }
 
   void decide(Job& job, Action action, Reason reason, Bytes needed = 0) {
@@ -91,15 +104,19 @@ class PressureRelief {
   void watch_lone_job() {
     const Bytes margin = std::min(memory_.limit / 200, 128 * kMiB) + 2 * kMiB + lead_->run.burst / 4;
     const bool at_the_wall = held_ + margin > memory_.kernel_ceiling && lead_->run.use > margin / 2;
-    const bool may_swap = memory_.can_swap && lead_->width == lead_->narrowest();
-    if ((at_the_wall || memory_.thrashing) && !may_swap) {
-      decide(*lead_, Action::kEvict, Reason::kTooBig, lead_->run.use);
+    const bool is_narrowest = lead_->width == lead_->narrowest();
+    // Ending a job that cannot be narrowed ends the build, so a spell of slow reading is not enough for that.
+    const bool is_stuck = memory_.thrashed_for >= (is_narrowest ? kHopelessThrashing : kThrashing);
+    if ((at_the_wall || is_stuck) && !(memory_.can_swap && is_narrowest)) {
+      decide(*lead_, Action::kEvict, memory_.rival_running ? Reason::kNoRoom : Reason::kTooBig, lead_->run.use);
     } else if (lead_->state == Job::State::kPaused) {
       decide(*lead_, Action::kResume, Reason::kNothingRunning);
     }
   }
 
   [[nodiscard]] Bytes brink() const {
+    // A build that is outranked gives way before the other one has to stop.
+    if (lead_ == nullptr && memory_.outranked) return memory_.budget;
     return (memory_.budget + memory_.ceiling) / 2 - (lead_ != nullptr ? lead_->run.burst / 2 : 0);
   }
 
@@ -122,12 +139,12 @@ class PressureRelief {
   }
 
   void evict_at_the_brink() {
-    for (bool thrashing = memory_.thrashing && !eviction_under_way_; thrashing || held_ - leaving_ > brink();
-         thrashing = false) {
+    for (bool thrashing = memory_.thrashed_for >= kThrashing && !eviction_under_way_;
+         thrashing || held_ - leaving_ > brink(); thrashing = false) {
       Job* victim = cheapest_victim();
       if (victim == nullptr) {
         // Only jobs that cannot yield are left beside the lead, so it is as good as alone.
-        if (lead_ != nullptr && !eviction_under_way_ && !memory_.rival_running) watch_lone_job();
+        if (lead_ != nullptr && !eviction_under_way_ && !counts_on_rival_) watch_lone_job();
         return;
       }
       decide(*victim, Action::kEvict, thrashing ? Reason::kThrashing : Reason::kNoRoom, victim->run.use);
@@ -151,7 +168,7 @@ class PressureRelief {
       bool runs = !job.can_yield() || stands_still(job) || (step < room && (!is_compiler || step < spare)) ||
                   (!is_compiler && !matters(job));
       // Memory takes a moment to come back after an eviction, here or in another build.
-      if (&job == lead_) runs = held_ <= brink() || !(eviction_under_way_ || memory_.rival_running);
+      if (&job == lead_) runs = held_ <= brink() || !(eviction_under_way_ || counts_on_rival_);
       if (runs == paused) {
         const Reason reason = runs ? Reason::kFits : step < room ? Reason::kRoomForElder : Reason::kNoRoom;
         decide(job, runs ? Action::kResume : Action::kPause, reason, entry.need);
@@ -190,6 +207,7 @@ class PressureRelief {
   Bytes held_ = 0;
   Bytes leaving_ = 0;
   bool eviction_under_way_ = false;
+  bool counts_on_rival_ = false;
 };
 
 }  // namespace

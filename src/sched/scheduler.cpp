@@ -110,14 +110,20 @@ int Scheduler::startable() {
 
 Scheduler::Outlook Scheduler::outlook() const {
   Outlook outlook{.active = static_cast<int>(active_.size()), .waiting = waiting_};
-  if (blocked_ && waiting_ > 0) outlook.wanted = claim_of(job(blocked_));
+  // Other builds cannot give what a job awaits from other programs.
+  if (blocked_ && waiting_ > 0 && !awaits_others(job(blocked_))) outlook.wanted = claim_of(job(blocked_));
   for (const Job* job : active_) {
-    const Bytes peak = claim_of(*job);
+    // A job that has stood still for long may be waiting for another build, say for a lock.
+    constexpr Seconds kLongStandstill = 20;
+    const Bytes peak = now_ - job->run.last_change > kLongStandstill ? job->run.use : claim_of(*job);
     outlook.paused += job->state == Job::State::kPaused ? 1 : 0;
     outlook.held += job->run.use;
     if (job->state == Job::State::kRunning) outlook.growth += peak - job->run.use;
     if (job->can_yield() && peak > memory_.ceiling / 100) {
-      outlook.oldest_start = std::min(outlook.oldest_start.value_or(job->run.started), job->run.started);
+      // A job on its last run cannot be evicted, so it goes before all that can.
+      constexpr Seconds kSeniority = 1e8;
+      const Seconds start = job->run.started - (job->runs >= kMaxRuns ? kSeniority : 0);
+      outlook.oldest_start = std::min(outlook.oldest_start.value_or(start), start);
     }
   }
   return outlook;

@@ -51,8 +51,12 @@ Sign read_diagnostic(std::string_view line) {
   if (contains_any(line, {": fatal error C1060:", ": fatal error C1002:", ": fatal error C1076:"}) ||
       line.ends_with(": catastrophic error: out of memory"))
     return Sign::kRefused;
-  const std::size_t error = std::min(line.find("error"), line.find("Error"));
-  return error < std::min(line.find("warning"), line.find("note")) ? Sign::kRealError : Sign::kNothing;
+  // Only the word after the place is the severity. Paths, types and warnings may all say `error`.
+  const std::size_t place_end = line.find(": ");
+  const std::string verdict = place_end == std::string_view::npos ? "" : lower_case(trim(line.substr(place_end + 1)));
+  const bool is_error = starts_with_any(verdict, {"error", "fatal error", "catastrophic error",
+                                                  "internal compiler error", "sorry,", "undefined reference"});
+  return is_error ? Sign::kRealError : Sign::kNothing;
 }
 
 /// GCC's driver names the program that a signal ended, in any language. Only the signal's name tells which it was.
@@ -124,7 +128,7 @@ Signs read_output(std::string_view output) {
 /// Deaths that leave no word of a signal.
 bool died_silently(const CommandInfo& command, const ExitStatus& status, std::string_view output) {
   // ccache gives 255 when its compiler dies by a signal; so does `nvcc --threads`.
-  if (output.empty()) return status.code == 255;
+  if (output.empty()) return status.code == 255 && (command.cached || command.driver != Driver::kGcc);
   // nvcc's front ends catch SIGTERM, and mold's parent process hides it.
   if (command.driver == Driver::kNvcc)
     return output == "Compilation terminated." || output.ends_with("\n\nCompilation terminated.");

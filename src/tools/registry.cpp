@@ -51,7 +51,7 @@ const Tool& tool_named(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Tool& tool : kTools) {
     if (tool.name == name) return tool;
-    names.push_back(tool.name);
+    if (tool.run != list_tools) names.push_back(tool.name);
   }
   fatal("unknown tool '{}'{}", name, did_you_mean(name, names));
 }

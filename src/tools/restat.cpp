@@ -1,6 +1,5 @@
 #include <set>
 
-#include "memninja/base/messages.hpp"
 #include "memninja/tools/tool.hpp"
 
 namespace memninja {
@@ -14,7 +13,7 @@ int tools::restat(ToolCall& call) {
 
   // CMake calls this before the manifest is complete, so `builddir` cannot be known.
   BuildLog log(call.disk, ".ninja_log");
-  if (!log.fault().empty()) report_warning(log.fault());
+
   if (call.options.dry_run) return 0;
   log.repair();
   log.rewrite([&](BuildLog::Entry& entry) {

@@ -24,7 +24,8 @@ BIN_DIR = 'import ninja; flags = [f"-DCMAKE_MAKE_PROGRAM={ninja.BIN_DIR}/ninja"]
 SETUP_WITH_TORCH = """import glob, setuptools
 from torch.utils.cpp_extension import BuildExtension, CUDAExtension
 
-setuptools.setup(packages=[], ext_modules=[CUDAExtension("demo", glob.glob("*.cu"))], cmdclass=dict(build_ext=BuildExtension))
+extension = CUDAExtension("demo", glob.glob("*.cu"))
+setuptools.setup(packages=[], ext_modules=[extension], cmdclass=dict(build_ext=BuildExtension))
 """
 SETUPTOOLS = "setuptools.build_meta"
 
@@ -56,7 +57,8 @@ def write_package(project, back_end, suffix=".cpp", with_ninja=True):
     requirements = requirements + ["ninja"] * with_ninja
     project.write(
         "pyproject.toml",
-        f"[build-system]\nrequires = {requirements}\nbuild-backend = '{module}'\n[project]\nname = 'demo'\nversion = '1'\n",
+        f"[build-system]\nrequires = {requirements}\nbuild-backend = '{module}'\n"
+        "[project]\nname = 'demo'\nversion = '1'\n",
     )
     for name, text in files.items():
         project.write(name, text)

@@ -57,6 +57,25 @@ def test_a_kill_of_everything_at_once_leaves_nothing_that_looks_finished(project
     assert project.is_complete()
 
 
+@pytest.mark.parametrize("death", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "timeout 60 sh -c 'touch begun; sleep $PAUSE; echo $PAUSE > out' && true",
+        "mkdir -p out; touch out/part begun; sleep $PAUSE",
+    ],
+)
+def test_strays_and_directories_do_not_look_finished(project, command, death):
+    project.edge("out", command)
+    project.build(PAUSE=0)
+    run("rm", "-r", "out", "begun", cwd=project.path)
+    with project.building(env=os.environ | {"PAUSE": "30"}) as build:
+        wait_until((project / "begun").exists)
+        build.send_signal(death)
+        wait_until(lambda: not processes_in(project.path), 10)
+    assert project.build(PAUSE=0).stdout == "[1/1] out\n"
+
+
 @pytest.fixture
 def paused_build(project):
     """A build in a shell on a terminal, at a moment when it has paused a job."""

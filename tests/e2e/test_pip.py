@@ -9,7 +9,7 @@ import pytest
 from packages import BACK_ENDS, TORCH, write_package
 from rig import MEMNINJA_RUN, run
 
-LIMIT_MIB = 420
+LIMIT_MIB = 330
 PIP = ["pip", "install", "--no-deps", "--target=installed", "."]
 UNISOLATED = [*PIP, "--no-build-isolation"]
 
@@ -29,7 +29,7 @@ def install(project, venv, command, mib=LIMIT_MIB, **variables):
 
 def was_rescued(done):
     assert (done.returncode, done.oom_kills) == (0, 0), done.stdout + done.stderr
-    assert done.stderr.count("memory was short") == 1, done.stderr
+    assert done.stderr.count("memninja: memory was short") == 1, done.stderr
     return "part0" in Path(re.findall("memninja: log: (.*)", done.stderr)[-1]).read_text()
 
 

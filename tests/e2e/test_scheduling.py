@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 from capped import run_capped
@@ -30,6 +31,19 @@ def test_the_users_figure_is_kept_to(project):
     assert project.is_complete() and project.report()["peak_bytes"] < 265 << 20
     for verb in ("pause", "evict", "wait"):
         assert f"memory: {verb} " in done.stderr
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "held = b'x' * (150 << 20); os.fork() and os.fork() and os.fork()",
+        "held = mmap.mmap(-1, 150 << 20); [held.write(b'x' * (1 << 20)) for _ in range(150)]",
+    ],
+)
+def test_forked_and_shared_pages_count_once(project, script):
+    project.edge("out", f'{sys.executable} -c "import mmap, os, time; {script}; time.sleep(1)"')
+    project.build()
+    assert 150 << 20 < project.report()["jobs"][0]["peak_bytes"] < 250 << 20
 
 
 def test_a_lone_job_may_pass_the_users_figure(project):

@@ -28,6 +28,24 @@ def test_three_builds_that_start_together_share_one_limit(project, limits):
     assert finished_unharmed(done) and all(build.is_complete() for build in builds)
 
 
+@pytest.mark.parametrize("late_mib", [260, 300])
+def test_two_builds_at_the_brink_do_not_wait_for_each_other(project, limits, late_mib):
+    elder, younger = Project(project / "elder"), Project(project / "younger")
+    elder.edge("out", f"./c++ 20 10 1000 && ./c++ {late_mib} 300 300 -o out")
+    younger.edge("out", "./c++ 150 300 2500 -o out")
+    build = "timeout 60 $MEMNINJA_PROGRAM -C"
+    assert finished_unharmed(project.script_under(400, f"{build} elder & sleep 0.3; {build} younger; wait $!"))
+
+
+def test_a_job_that_keeps_dying_holds_up_no_other_build(project):
+    other = Project(project / "other")
+    other.hogs(1, 300, 5, 60_000)
+    project.edge("out", "./c++ 1 1 1; kill -9 $$")
+    with other.building():
+        wait_until(other.starts)
+        assert project.build(check=False, timeout=30).returncode == 137
+
+
 def test_builds_nested_by_external_project(project, limits):
     need("cmake")
     inner = [Project(project / name) for name in "ab"]
@@ -105,7 +123,8 @@ def test_compilers_in_the_sccache_daemon_are_counted(project, limits):
 
 @contextmanager
 def distcc_server(port):
-    command = f"distccd --daemon --no-detach --listen 127.0.0.1 --allow 127.0.0.1 --port {port} --jobs 4 --enable-tcp-insecure"
+    command = f"distccd --daemon --no-detach --listen 127.0.0.1 --allow 127.0.0.1 --port {port} --jobs 4"
+    command += " --enable-tcp-insecure"
     with subprocess.Popen(command.split(), stderr=subprocess.DEVNULL, env=environment({"TMPDIR": "/tmp"})) as server:
         wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
         try:

@@ -66,8 +66,11 @@ TEST_CASE_FIXTURE(FakeKernel, "a lowered limit is seen, and so is thrashing unde
   write("c g/memory.max", "1073741824\n");
   for (int second = 1; second <= 6; ++second) {
     write("c g/memory.stat", text("anon 1070000000\npgmajfault {}\n", 500 * second));
-    CHECK(gauge.read(second).thrashing == (second >= 5));
+    CHECK(gauge.read(second).thrashed_for == second - 1);
   }
+  // Files that are read for the first time are no thrashing.
+  write("c g/memory.stat", "anon 1070000000\npgmajfault 9000\nworkingset_refault_file 0\nworkingset_refault_anon 0\n");
+  CHECK(gauge.read(7).thrashed_for == 0);
 }
 
 TEST_CASE("a process tree is found with and without the kernel's lists of children") {

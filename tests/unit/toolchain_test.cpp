@@ -78,6 +78,15 @@ TEST_CASE("real errors are not retried, whatever they quote and whoever else was
   }
 }
 
+TEST_CASE("a kill is retried whatever the warnings before it mention") {
+  for (const std::string line :
+       {"src/error.cpp:3:5: warning: unused", "In file included from /usr/include/c++/12/system_error:41,",
+        "a.cpp:9:4:   required from 'f(std::error_code)'", "a.cu(12): remark: cudaError_t is ignored"}) {
+    CHECK(death_of("g++ -c a.cpp", 1, line + "\ng++: fatal error: Killed signal terminated program cc1plus\n") ==
+          Death::kKilled);
+  }
+}
+
 TEST_CASE("another command is retried only on the kernel's evidence") {
   CHECK(death_of("python3 gen.py", 137, "Killed\n") == Death::kOwnFault);
   CHECK(death_of("python3 gen.py", 137, "Killed\n", true) == Death::kKilled);

@@ -13,13 +13,9 @@ namespace memninja {
 /// One whole run of the program: brings the manifest up to date, then builds the targets.
 class Build {
  public:
-  /// `jobserver` and `folder` may be null.
-  Build(Disk& disk, std::string manifest, const BuildOptions& options, Jobserver* jobserver, RunFolder* folder)
-      : disk_(disk),
-        manifest_(std::move(manifest)),
-        options_(options),
-        jobserver_(jobserver),
-        status_(options, folder) {}
+  /// `folder` may be null.
+  Build(Disk& disk, std::string manifest, BuildOptions options, RunFolder* folder)
+      : disk_(disk), manifest_(std::move(manifest)), options_(std::move(options)), status_(options_, folder) {}
 
   /// Returns the exit code. Throws for bad input.
   int run(std::span<const std::string> targets);
@@ -32,14 +28,15 @@ class Build {
   void start_scan();
   /// Returns whether it has changed.
   bool rebuild_manifest();
+  void join_jobserver();
   int build_targets(std::span<const std::string> names);
   Builder::Result carry_out_plan(bool is_for_manifest);
   void time(std::string_view phase, const std::function<void()>& work);
 
   Disk& disk_;
   std::string manifest_;
-  const BuildOptions& options_;
-  Jobserver* jobserver_;
+  BuildOptions options_;
+  std::unique_ptr<Jobserver> jobserver_;
   Status status_;
   std::unique_ptr<Workspace> workspace_;
   std::unique_ptr<Scanner> scanner_;

@@ -37,14 +37,18 @@ class Builder final : private Runner::Client {
 
   const std::string& begin(EdgeId id) override;
   void discard(EdgeId id) override;
+  void abandon(EdgeId id) override;
   void finish(EdgeId id, CommandResult result) override;
 
   Result work(Runner& runner);
   [[nodiscard]] Result stop_after_failures() const;
   void prepare_files(EdgeId id, Attempt& attempt);
+  /// The mtime at which an output survives a run that is cut short.
+  [[nodiscard]] Mtime mtime_to_keep(NodeId output, std::string_view depfile) const;
   void report_failure(EdgeId id, const Attempt& attempt, const CommandResult& result);
   /// Passes unchanged outputs on to the plan, and returns the mtime to log.
   Mtime restat(const Edge& edge, Mtime stamp);
+
   void log_success(const Edge& edge, const Attempt& attempt, Mtime mtime,
                    const std::optional<std::vector<std::string>>& deps);
   [[nodiscard]] bool would_look_finished(const Edge& edge) const;

@@ -43,9 +43,10 @@ class Meter {
 
   /// Measures every job. What belongs to `other_builds` is theirs to look after.
   Holdings sample(Seconds now, std::span<const int> other_builds, bool with_swap);
-  /// A process that exits drops out of the samples at once, but the kernel takes a second to free 3 GiB. Given the
-  /// kernel's own `used` just after a sample, this counts such memory to its job, not to other programs.
-  void reconcile(Holdings& holdings, Bytes used);
+  /// Squares the sample with the kernel's own `used`, read just after it, and adds it to the curves. A process that
+  /// exits drops out of the samples at once, but the kernel takes a second to free 3 GiB; that memory is still its
+  /// job's.
+  void reconcile(Holdings& holdings, Bytes used, Seconds now);
   /// The latest figure for each job.
   [[nodiscard]] std::vector<JobUsage> usage() const;
 

@@ -19,6 +19,10 @@ struct MemoryCap {
 
 struct BuildOptions {
   int jobs = 1;
+  /// The ceiling that MEMNINJA_JOBS sets, which holds under make's jobserver too.
+  int most_jobs = INT32_MAX;
+  /// `-j` or `-n` turns the jobserver off.
+  bool may_use_jobserver = true;
   int failures_allowed = 1;
   /// 0 for no limit.
   double max_load = 0;

@@ -25,6 +25,8 @@ class Runner {
     virtual const std::string& begin(EdgeId edge) = 0;
     /// Its run was cut short, so what it wrote must go.
     virtual void discard(EdgeId edge) = 0;
+    /// It ended as if by Ctrl-C, which stops the build without a report.
+    virtual void abandon(EdgeId edge) = 0;
     /// It is over for good.
     virtual void finish(EdgeId edge, CommandResult result) = 0;
   };

@@ -49,6 +49,7 @@ class Supervisor final : public Runner {
   void start(const Decision& decision, Client& client);
   /// Returns false if the job's end means that the user has interrupted the build.
   bool conclude(Processes::Exit exit, Client& client);
+  void count_kills();
   Outcome judge(const Processes::Exit& exit, Bytes peak);
   void suspend();
 
@@ -74,7 +75,8 @@ class Supervisor final : public Runner {
   /// Something has happened that the scheduler has not been polled on.
   bool has_news_ = true;
   /// The kernel's count of kills as last read, and as it stood when each running job started.
-  long long kills_;
+  long long kills_ = 0;
+  Seconds kills_read_at_ = -1;
   std::map<JobId, long long> kills_before_;
 };
 

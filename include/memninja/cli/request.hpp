@@ -15,16 +15,13 @@ struct Request {
   std::optional<int> exit_code{};
   bool asked_for_version = false;
 
-  std::string directory{};
+  std::optional<std::string> directory{};
   std::string manifest = "build.ninja";
   std::optional<std::string> tool{};
   /// The targets, or the tool's arguments.
   std::vector<std::string> operands{};
   bool wants_statistics = false;
-  /// `-j` or `-n` turns make's jobserver off.
-  bool may_use_jobserver = true;
-  /// The most jobs that MEMNINJA_JOBS allows.
-  int most_jobs = INT32_MAX;
+
   BuildOptions options{};
 };
 

@@ -41,6 +41,10 @@ class BuildLog {
   [[nodiscard]] bool matches(const Entry& entry, std::string_view command) const;
 
   void record(Entry entry);
+  /// Makes the entry for `path`, if there is one, match no command.
+  void disown(std::string_view path) {
+    if (find(path) != nullptr) record({path});
+  }
   /// Lets another program replace the file; the next `record` opens it by name again.
   void close() { file_.reset(); }
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "memninja/base/units.hpp"
 #include "memninja/os/descriptor.hpp"
@@ -16,6 +18,7 @@ class Journal {
  public:
   struct Output {
     std::string_view path;
+    /// It is removed unless its mtime is still this.
     Mtime before;
   };
 
@@ -31,8 +34,8 @@ class Journal {
   /// For the guardian to keep open. While it does, `recover` waits.
   [[nodiscard]] Descriptor open_for_guardian() const;
 
-  /// If a dead build left a journal, removes what it had not finished, and returns true.
-  static bool recover(const std::string& path);
+  /// If a dead build left a journal, removes what it had not finished, and returns what could not be removed.
+  static std::optional<std::vector<std::string>> recover(const std::string& path);
   /// The same, for the guardian of the dead build.
   static void recover_as_guardian(const std::string& path);
 

@@ -28,8 +28,8 @@ struct MemoryReading {
   bool has_swap = false;
   /// Passing the tightest limit would swap rather than kill.
   bool can_swap = false;
-  /// For seconds on end, next to nothing has been free and pages in use have been read back from disk.
-  bool thrashing = false;
+  /// For how long next to nothing has been free, and pages that the kernel dropped have been read back from disk.
+  Seconds thrashed_for = 0;
 
   [[nodiscard]] const MemoryLevel& tightest() const;
 };
@@ -45,10 +45,7 @@ class MemoryGauge {
   /// The kernel's out-of-memory kills in this process's cgroup, or on the machine if it has none.
   [[nodiscard]] long long count_kills() const;
   /// Starts the watch for thrashing anew, after something was done about it.
-  void forget_thrashing() {
-    thrash_windows_ = 0;
-    reading_.thrashing = false;
-  }
+  void forget_thrashing() { reading_.thrashed_for = 0; }
 
  private:
   struct LimitedCgroup {
@@ -58,7 +55,7 @@ class MemoryGauge {
 
   void read_limits();
   void read_limit(const std::string& directory, bool is_topmost);
-  void watch_faults(Seconds now, long long cgroup_faults);
+  void watch_faults(Seconds now, std::string_view cgroup_stat);
 
   std::string root_;
   CgroupPath cgroup_;
@@ -70,7 +67,7 @@ class MemoryGauge {
   MemoryReading reading_;
   Seconds window_start_ = 0;
   long long window_faults_ = -1;
-  int thrash_windows_ = 0;
+  long long window_refaults_ = -1;
 };
 
 }  // namespace memninja

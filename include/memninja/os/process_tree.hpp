@@ -13,7 +13,7 @@ namespace memninja {
 
 /// The memory of some processes and all of their descendants.
 struct TreeUsage {
-  Bytes resident = 0;  ///< Anonymous memory only, since the kernel can drop the rest.
+  Bytes resident = 0;  ///< Anonymous and shared memory only, since the kernel can drop the rest.
   Bytes swapped = 0;
   /// The most file-backed memory, mostly code, that one process has mapped in.
   Bytes mapped = 0;
@@ -33,7 +33,7 @@ class ProcessTable {
   explicit ProcessTable(Source source = best_source()) : source_(source) {}
 
   /// Leaves out each of `excluded` with all below it.
-  TreeUsage measure(std::vector<int> roots, std::span<const int> excluded = {}, bool with_swap = false);
+  TreeUsage measure(const std::vector<int>& roots, std::span<const int> excluded = {}, bool with_swap = false);
   std::vector<int> children_of(int process);
 
  private:

@@ -33,7 +33,7 @@ struct MemoryView {
   Bytes kernel_ceiling = kUnlimited;  ///< Where the kernel would act.
   Bytes limit = kUnlimited;           ///< The kernel's limit itself.
   Bytes promised = 0;                 ///< Growth that other builds expect, within `budget`.
-  bool thrashing = false;
+  Seconds thrashed_for = 0;
   bool can_swap = false;
   bool rival_running = false;  ///< Another build runs jobs in the same memory.
   bool outranked = false;      ///< One such build has the older job, so this one gives way.

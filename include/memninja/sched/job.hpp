@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "memninja/sched/events.hpp"
 
 namespace memninja {
@@ -40,6 +42,8 @@ struct Job {
     Bytes burst = 0;
     Bytes window_use = 0;
     Seconds window_start = 0;
+    /// Since when it has needed another build to give way.
+    std::optional<Seconds> at_brink_since{};
     bool hosts_build = false;
     Reason eviction = Reason::kNoRoom;
   } run{};

@@ -59,6 +59,9 @@ class Scheduler {
   bool admit_into_empty_build(Job& first);
   /// What other builds are to leave free for the job.
   [[nodiscard]] Bytes claim_of(const Job& job) const;
+  [[nodiscard]] bool awaits_others(const Job& job) const {
+    return memory_.kernel_ceiling < job.awaits && now_ < job.patience_ends;
+  }
   void choose_width(Job& job) const;
   bool start(Job& job, Reason reason);
   bool hold(Job& job, Reason reason);
