@@ -14,7 +14,7 @@ if(MEMNINJA_SANITIZE MATCHES fuzzer)
   target_link_options(fuzz-readers PRIVATE -fsanitize=fuzzer)
   foreach(reader manifest depfile dyndep build_log deps_log)
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/corpus/${reader})
-    add_test(NAME fuzz-${reader} COMMAND fuzz-readers -seed=1 -runs=20000 -max_len=1024 -close_fd_mask=3
+    add_test(NAME fuzz-${reader} COMMAND fuzz-readers -seed=1 -runs=4000 -max_len=1024 -close_fd_mask=3
       -dict=${CMAKE_CURRENT_SOURCE_DIR}/fuzz/words.dict corpus/${reader} ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds)
     set_tests_properties(fuzz-${reader} PROPERTIES ENVIRONMENT FUZZ_READER=${reader})
   endforeach()

@@ -81,8 +81,7 @@ bool Forecaster::is_past_peak(const Job& job) const {
 Bytes Forecaster::guess(const Job& job, double sibling_share, double growth) const {
   const Bytes start = std::max(scaled(sibling_peak(job, job.width), sibling_share), job.chosen().at_least);
   if (!job.is_active()) return start;
-  if (job.run.hosts_build) return job.run.use;
-  if (is_past_peak(job)) return scaled(job.run.use, tuning::kPastPeakGrowth);
+  if (job.run.hosts_build || is_past_peak(job)) return job.run.use;
   return std::max(start, scaled(job.run.peak, growth));
 }
 

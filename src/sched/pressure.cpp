@@ -71,6 +71,15 @@ class PressureRelief {
   [[nodiscard]] bool matters(const Job& job) const { return job.run.use > memory_.budget / 50; }
   [[nodiscard]] bool stands_still(const Job& job) const { return now_ - job.run.last_change > kStandstill; }
 
+  /// Pausing a job that is not about to grow only keeps its memory held for longer.
+  [[nodiscard]] bool is_level(const Entry& entry) const {
+    const Job& job = *entry.job;
+    if (entry.rising || held_ > memory_.budget + scaled(brink() - memory_.budget, tuning::kLevelRoom)) return false;
+    const Seconds soon = tuning::kLevelSpan * job.chosen().curve.duration;
+    const Bytes growth = job.follows_curve() ? forecaster_.forecast(job).between(0, soon) - job.run.use : job.run.burst;
+    return growth < scaled(memory_.budget, tuning::kLevelGrowth);
+  }
+
   /// The lead is the job that runs whatever happens.
   void choose_lead() {
     if (memory_.outranked) return;
@@ -94,6 +103,7 @@ class PressureRelief {
                                            : Job::State::kEvicting;
     if (action == Action::kEvict) {
       job.run.eviction = reason;
+      if (&job == lead_) lead_ = nullptr;
       leaving_ += job.run.use;
       eviction_under_way_ = true;
     }
@@ -123,13 +133,17 @@ class PressureRelief {
   /// The job that loses the least work for the memory that it frees.
   [[nodiscard]] Job* cheapest_victim() const {
     const auto cost = [&](const Job& job) {
-      return std::tuple(job.spec.job_class != JobClass::kCompiler, !matters(job), job.runs >= kMaxRuns - 1,
-                        job.run.progress * job.runs / static_cast<double>(job.run.use));
+      return std::tuple(
+          job.spec.job_class != JobClass::kCompiler, !matters(job), job.runs >= kMaxRuns - 1,
+          job.run.progress * job.runs * (&job == lead_ ? tuning::kLeadWorth : 1) / static_cast<double>(job.run.use));
     };
     Job* victim = nullptr;
     for (const Entry& entry : line_) {
       Job& job = *entry.job;
-      if (&job == lead_ || !job.can_yield() || job.state == Job::State::kEvicting || job.run.use == 0 ||
+      // A wide lead of unknown height may push out all others and then not fit after all.
+      const bool is_protected =
+          &job == lead_ && !(entry.rising && job.runs == 1 && job.width < job.narrowest() && line_.size() > 2);
+      if (is_protected || !job.can_yield() || job.state == Job::State::kEvicting || job.run.use == 0 ||
           job.runs >= kMaxRuns)
         continue;
       if (job.spec.job_class != JobClass::kCompiler && !matters(job)) continue;
@@ -165,8 +179,8 @@ class PressureRelief {
       const bool paused = job.state == Job::State::kPaused;
       const Bytes step = job.run.burst + (paused ? memory_.budget / 100 : 0);
       const bool is_compiler = job.spec.job_class == JobClass::kCompiler;
-      bool runs = !job.can_yield() || stands_still(job) || (step < room && (!is_compiler || step < spare)) ||
-                  (!is_compiler && !matters(job));
+      bool runs = !job.can_yield() || stands_still(job) || is_level(entry) ||
+                  (step < room && (!is_compiler || step < spare)) || (!is_compiler && !matters(job));
       // Memory takes a moment to come back after an eviction, here or in another build.
       if (&job == lead_) runs = held_ <= brink() || !(eviction_under_way_ || counts_on_rival_);
       if (runs == paused) {

@@ -142,7 +142,8 @@ class Simulation {
     if (step == 1e9) return 1;
     const Bytes held = total();
     const Bytes allowed = std::max(scaled(machine_.limit, kGrowthPerPoll), (ceiling() - held) / 4);
-    while (total(step) - held > allowed && step > 1e-7) step /= 2;
+    while (total(step) - held + machine_.foreign(now_ + step) - machine_.foreign(now_) > allowed && step > 1e-7)
+      step /= 2;
     return step;
   }
 

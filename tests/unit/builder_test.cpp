@@ -27,8 +27,8 @@ class FakeRunner final : public Runner {
     const auto words = split(command, ",");
     ran.emplace_back(words[1]);
     for (std::size_t i = 1; i + 1 < words.size(); i += 2) {
-      if (words[0] != "if-changed" || disk_.read(words[i]).bytes.view() != words[i + 1])
-        disk_.write(words[i], words[i + 1]);
+      const std::string content(words[0] == "copy" ? disk_.read(words[i + 1]).bytes.view() : words[i + 1]);
+      if (words[0] != "if-changed" || disk_.read(words[i]).bytes.view() != content) disk_.write(words[i], content);
     }
     if (words[0] == "interrupt") return State::kInterrupted;
     if (words[0] == "evicted-once" && std::ranges::count(ran, words[1]) == 1) {
@@ -102,12 +102,12 @@ TEST_CASE_FIXTURE(Project, "a reported header makes its user dirty") {
 
 TEST_CASE_FIXTURE(Project, "a dyndep file adds work in the middle of a build") {
   write_manifest(
-      "build a: r || dd\n  dyndep = dd\nbuild late: r\nbuild dd: r\n  command = write,dd,ninja_dyndep_version = "
-      "1\ndefault a\n");
+      "build a: r || dd\n  dyndep = dd\nbuild late: r\nbuild dd: r\n  command = copy,dd,source\ndefault a\n");
+  disk.write("source", "ninja_dyndep_version = 1");
   CHECK(build() == Names{"dd"});
   CHECK(contains(result.reason, "dd:1:"));
-  disk.write("dd", "ninja_dyndep_version = 1\nbuild a: dyndep | late\n");
-  CHECK(build() == Names{"late", "a"});
+  disk.write("source", "ninja_dyndep_version = 1\nbuild a: dyndep | late\n");
+  CHECK(build() == Names{"dd", "late", "a"});
 }
 
 TEST_CASE_FIXTURE(Project, "a run that was cut short leaves nothing and is no failure") {

@@ -6,29 +6,36 @@ namespace memninja::tuning {
 
 // A job without a curve of its own is expected to reach a share of its siblings' mean peak, or a multiple of what it
 // has reached. Admission expects less than the pause rule allows for, since not all jobs peak at once.
-constexpr double kSiblingShare = 0.85;
-constexpr double kSiblingNeed = 0.9;
+constexpr double kSiblingShare = 0.9;
+constexpr double kSiblingNeed = 1.4;
 constexpr double kRisingAdmit = 1.2;
 constexpr double kRisingNeed = 1.3;
 
 /// It is past its peak below this share of it, if that peak was at least `kRealPeak` of its siblings'.
 constexpr double kPastPeakShare = 0.7;
-constexpr double kRealPeak = 0.25;
-/// Then it is expected to grow by no more than this.
-constexpr double kPastPeakGrowth = 1.2;
+constexpr double kRealPeak = 0.6;
 
 /// How much further a wide nvcc job that was evicted is taken to have been going.
 constexpr double kWideGrowth = 3.5;
 /// The shares of the budget above which a job gives up threads that are mostly idle, and threads that are busy.
 constexpr double kCheapShare = 0.2;
-constexpr double kCostlyShare = 0.65;
+constexpr double kCostlyShare = 0.6;
 
 /// A job on its first run is evicted once it has been paused for this share of the time that it has run.
 constexpr double kIdleRent = 0.5;
 
+/// A lead that could be narrowed is evicted like any other job, and its work counts for only this share.
+constexpr double kLeadWorth = 0.1;
+
+/// A job is level if it will grow by less than `kLevelGrowth` of the budget in the next `kLevelSpan` of its time. It
+/// then runs on until use is `kLevelRoom` of the way from the budget to the point of eviction.
+constexpr double kLevelGrowth = 0.01;
+constexpr double kLevelSpan = 0.025;
+constexpr double kLevelRoom = 0.55;
+
 /// How far a measured curve may be off in time and in height, and how much of the budget a plan of widths may fill.
-constexpr double kTimeSlack = 0.03;
-constexpr double kNeedSlack = 1.02;
+constexpr double kTimeSlack = 0.04;
+constexpr double kNeedSlack = 1.06;
 constexpr double kPlanFill = 0.97;
 
 /// How many jobs for each slot may start ahead of the first in the queue.
