@@ -3,12 +3,15 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from capped import run_capped
 from replay import TRACES, Replay, load_trace
 
 SLOTS = 16
@@ -29,6 +32,8 @@ ROWS = {
     "te-16": Row("transformer-engine", 16, 1),
     "te-12": Row("transformer-engine", 12, 8, ninja_threads=1),
     "fa-16": Row("flash-attention", 16, 3),
+    "catch2": Row("catch2", 1.25, 4, speed=5, scale=1),
+    "catch2-plenty": Row("catch2", 16, SLOTS, speed=5, scale=1),
     "te-plenty": Row("transformer-engine", 256, SLOTS, scale=16),
     "fa-plenty": Row("flash-attention", 256, SLOTS, scale=16),
 }
@@ -61,18 +66,39 @@ def measure(row: Row, programs: Path, ninja: Path, home: Path) -> str:
     return "| " + " | ".join(cells) + " |"
 
 
+def measure_cuda_story(programs: Path, ninja: Path, home: Path) -> str:
+    """Real nvcc, so the cores count too."""
+    memninja, build = programs / "memninja", home / "build"
+    source = TRACES.parent.parent / "examples/cuda-story"
+    configure = ["cmake", "-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}", f"-S{source}", f"-B{build}"]
+    subprocess.run(configure, check=True, stdout=subprocess.DEVNULL)
+    seconds, kills = [], 0
+    for tool, jobs in ((ninja, "-j1"), (memninja, "-j8"), (memninja, "-j8")):
+        subprocess.run([ninja, "-t", "clean"], cwd=build, check=True, stdout=subprocess.DEVNULL)
+        began = time.monotonic()
+        done = run_capped(900, [tool, jobs], build, os.environ | {"XDG_CACHE_HOME": str(home)})
+        seconds.append(time.monotonic() - began)
+        kills += done.oom_kills
+        if done.returncode != 0:
+            sys.exit(f"{tool} failed:\n{done}")
+    ratios = f"{seconds[1] / seconds[0]:.2f} | {seconds[2] / seconds[0]:.2f}"
+    return f"| cuda-story, real nvcc, 900 MiB | `-j1` | {ratios} | | | | {kills} | |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, default=Path("build/bin"), help="where memninja and stand-in are")
     parser.add_argument("--ninja", type=Path, required=True, help="the ninja to compare with")
-    parser.add_argument("rows", nargs="*", default=list(ROWS), help=f"any of {', '.join(ROWS)}")
+    names = [*ROWS, "cuda-story"]
+    parser.add_argument("rows", nargs="*", default=names, help=f"any of {', '.join(names)}")
     args = parser.parse_args()
 
     print("| Replay | ninja | Cold | Warm | Work lost | Restarts | Most runs | Kills | Predicted |")
     print("|---" * 9 + "|")
     for name in args.rows:
         with tempfile.TemporaryDirectory(prefix="replay-") as home:
-            print(measure(ROWS[name], args.programs.resolve(), args.ninja.absolute(), Path(home)), flush=True)
+            places = (args.programs.resolve(), args.ninja.absolute(), Path(home))
+            print(measure(ROWS[name], *places) if name in ROWS else measure_cuda_story(*places), flush=True)
 
 
 if __name__ == "__main__":

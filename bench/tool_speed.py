@@ -124,7 +124,7 @@ def main() -> None:
         os.environ["XDG_CACHE_HOME"] = scratch
         bench = Bench(args.memninja.absolute(), args.ninja.absolute(), Path(scratch))
         print("| Work | Time | Peak memory | ninja's time |\n|---|---|---|---|")
-        sizes = [bench.generated(edges, 5 if edges <= 10_000 else 1) for edges in args.edges]
+        sizes = [bench.generated(edges, 3 if edges <= 10_000 else 1) for edges in args.edges]
         bench.start_up()
         if args.project:
             bench.real_project(args.project)

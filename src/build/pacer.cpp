@@ -18,8 +18,9 @@ constexpr Seconds kLongestSampleInterval = 1;
 /// On a machine with far more jobs than cores, this process waits for its turn like any other.
 constexpr Seconds kSlowestSample = 0.06;
 constexpr double kShareOfCore = 0.004;
-/// The share while only samples can tell how near the jobs are to the user's figure.
-constexpr double kShareOfCoreUnderCap = 0.03;
+/// The share while memory is short and moving, or while only samples can tell how near the user's figure is.
+constexpr double kShareOfCoreWhenShort = 0.03;
+constexpr Bytes kMovement = 16 * kMiB;
 
 Seconds time_to_take(Bytes room, int jobs) {
   const int growing = jobs <= 1 ? 1 : std::min(jobs, usable_cores());
@@ -32,7 +33,8 @@ Seconds time_to_take(Bytes room, int jobs) {
 Seconds Pacer::sample_interval(int jobs) const {
   const Seconds usual = std::clamp(cost_ / kShareOfCore, kShortestSampleInterval, kLongestSampleInterval);
   const bool is_capped = sampled_room_ < sampled_free_ / 2;
-  return is_capped ? std::min(usual, std::max(time_to_take(room_, jobs), cost_ / kShareOfCoreUnderCap)) : usual;
+  const bool is_watchful = is_capped || (is_short_ && sampled_room_ - room_ > kMovement);
+  return is_watchful ? std::min(usual, std::max(time_to_take(room_, jobs), cost_ / kShareOfCoreWhenShort)) : usual;
 }
 
 bool Pacer::glance(Seconds now, Bytes free, int jobs) {
@@ -45,7 +47,8 @@ bool Pacer::glance(Seconds now, Bytes free, int jobs) {
   return false;
 }
 
-void Pacer::sampled(Seconds now, Bytes free, Bytes room, int jobs) {
+void Pacer::sampled(Seconds now, Bytes free, Bytes room, int jobs, bool is_short) {
+  is_short_ = is_short;
   sampled_at_ = now;
   sampled_free_ = free;
   sampled_room_ = room_ = room;

@@ -116,7 +116,8 @@ void Supervisor::poll(Client& client, bool may_start) {
     pacer_.charge(cpu_before > 0 ? thread_cpu_time() - cpu_before : 0);
     // A lone job may pass the user's figure.
     const Bytes ceiling = outlook.active > 1 ? budget_.view.ceiling : budget_.view.kernel_ceiling;
-    pacer_.sampled(now(), reading_.tightest().free(), ceiling - outlook.held, outlook.active);
+    pacer_.sampled(now(), reading_.tightest().free(), ceiling - outlook.held, outlook.active,
+                   outlook.waiting > 0 || outlook.held + outlook.growth > ceiling / 2);
     recorder_.note_memory(now(), outlook.held, budget_.shown);
     tally_.count_use(outlook.held, budget_.shown);
   }

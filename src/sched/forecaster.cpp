@@ -25,10 +25,9 @@ Seconds Forecast::remaining() const {
 }
 
 void Forecaster::learn(Job& job) {
-  Family& family = families_.reach(job.spec.family);
+  const Family& family = families_.reach(job.spec.family);
   const Bytes known = job.is_measured() ? job.chosen().curve.peak() : 0;
-  if (job.is_active() && known > 0 && !job.follows_curve())
-    family.drift = std::max(family.drift, std::min(ratio(job.run.peak, known), 4.0));
+  if (job.is_active() && !job.follows_curve()) report_drift(job);
   const Bytes per_thread = std::max(known, job.is_active() ? job.run.peak : 0) / job.threads();
   // A job that is still rising shows only a lower bound, which is news only if it is above the mean.
   const bool telling = known > 0 || is_past_peak(job) || per_thread * family.peak_count >= family.peak_sum;
@@ -47,17 +46,35 @@ void Forecaster::learn_from_end(Job& job, Outcome outcome) {
   Family& family = families_[job.spec.family];
   family.duration_sum += job.run.progress;
   ++family.finished;
-  const Bytes known = job.is_measured() ? job.chosen().curve.peak() : 0;
-  if (known == 0 || job.run.peak == 0) return;
-  const double drift = std::clamp(ratio(job.run.peak, known), 0.01, 4.0);
-  family.drift = (family.drift + drift) / 2;
+  report_drift(job);
+}
+
+namespace {
+double weight_of(const Job& job) {
+  return static_cast<double>(job.chosen().curve.peak()) * job.chosen().curve.duration;
+}
+}  // namespace
+
+void Forecaster::report_drift(Job& job) {
+  if (!job.is_measured() || weight_of(job) == 0 || job.run.peak == 0) return;
+  const Drift own{weight_of(job) * std::min(ratio(job.run.peak, job.chosen().curve.peak()), 4.0), weight_of(job)};
+  const Drift old = std::exchange(job.reported_drift, own);
+  Drift& all = families_[job.spec.family].drift;
+  all = {all.now + own.now - old.now, all.before + own.before - old.before};
+}
+
+// Samples miss the peaks of short jobs, so those must not sway the forecast for a long one.
+double Forecaster::drift_of(const Job& job) const {
+  const Drift& all = families_[job.spec.family].drift;
+  const double prior = weight_of(job) + 1;
+  return (all.now + prior) / (all.before + prior);
 }
 
 Bytes Forecaster::sibling_peak(const Job& job, std::size_t width) const {
   const Family& family = families_[job.spec.family];
   const Width& option = job.spec.estimate.widths[width];
   const Bytes mean = family.peak_count == 0 ? 0 : family.peak_sum / family.peak_count * option.threads;
-  if (job.is_measured()) return scaled(option.curve.peak(), family.drift);
+  if (job.is_measured()) return scaled(option.curve.peak(), drift_of(job));
   if (job.spec.estimate.basis == Basis::kOtherFlags) return option.curve.peak();
   // Siblings that are still growing can only raise the first guess.
   return family.finished > 0 && mean > 0 ? mean : std::max(mean, option.curve.peak());
@@ -89,8 +106,8 @@ Forecast Forecaster::forecast(const Job& job) const {
   if (!job.follows_curve() || job.run.hosts_build)
     return {.level = guess(job, tuning::kSiblingShare, tuning::kRisingAdmit)};
   const Curve& curve = job.chosen().curve;
-  if (!job.is_active()) return {&curve, 0, families_[job.spec.family].drift, 0};
-  const double drift = is_past_peak(job) ? 1 : families_[job.spec.family].drift;
+  if (!job.is_active()) return {&curve, 0, drift_of(job), 0};
+  const double drift = is_past_peak(job) ? 1 : drift_of(job);
   return {&curve, job.run.position, std::max(drift, ratio(job.run.peak, curve.peak() + 1)), job.run.use};
 }
 

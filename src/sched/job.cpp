@@ -39,7 +39,9 @@ void Job::observe(Seconds now, Seconds elapsed, Bytes use) {
   // Machines differ in speed far more than in memory, so what the job has reached corrects the clock.
   const Curve& curve = chosen().curve;
   const Seconds earliest = curve.time_to_reach(std::min(scaled(run.peak, 1 / kCurveTolerance), curve.peak()));
-  const Seconds latest = curve.time_to_reach(scaled(run.peak, 1.3) + kCurveNoise);
+  const Bytes ahead = scaled(run.peak, 1.3) + kCurveNoise;
+  const bool has_peak_ahead = run.peak + kCurveNoise / 2 < scaled(curve.peak(), 0.96);
+  const Seconds latest = curve.time_to_reach(has_peak_ahead ? std::min(ahead, curve.peak()) : ahead);
   const bool still_rising = use >= scaled(run.peak, 0.8);
   run.position = std::max(earliest, still_rising ? std::min(run.position + elapsed, std::max(latest, run.position))
                                                  : run.position + elapsed);

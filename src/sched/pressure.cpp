@@ -165,6 +165,15 @@ class PressureRelief {
     }
   }
 
+  /// The two flags say whether its next step fits in the budget, and in what the jobs before it can spare.
+  [[nodiscard]] bool may_run(const Entry& entry, bool fits, bool can_be_spared) const {
+    const Job& job = *entry.job;
+    // Memory takes a moment to come back after an eviction, here or in another build.
+    if (&job == lead_) return held_ <= brink() || !(eviction_under_way_ || counts_on_rival_);
+    if (!job.can_yield() || stands_still(job) || is_level(entry)) return true;
+    return job.spec.job_class == JobClass::kCompiler ? fits && can_be_spared : fits || !matters(job);
+  }
+
   /// Returns whether any job is paused.
   bool pause_and_resume() {
     const Bytes others_need = memory_.outranked ? memory_.promised : 0;
@@ -178,11 +187,7 @@ class PressureRelief {
       if (job.state == Job::State::kEvicting) continue;
       const bool paused = job.state == Job::State::kPaused;
       const Bytes step = job.run.burst + (paused ? memory_.budget / 100 : 0);
-      const bool is_compiler = job.spec.job_class == JobClass::kCompiler;
-      bool runs = !job.can_yield() || stands_still(job) || is_level(entry) ||
-                  (step < room && (!is_compiler || step < spare)) || (!is_compiler && !matters(job));
-      // Memory takes a moment to come back after an eviction, here or in another build.
-      if (&job == lead_) runs = held_ <= brink() || !(eviction_under_way_ || counts_on_rival_);
+      const bool runs = may_run(entry, step < room, step < spare);
       if (runs == paused) {
         const Reason reason = runs ? Reason::kFits : step < room ? Reason::kRoomForElder : Reason::kNoRoom;
         decide(job, runs ? Action::kResume : Action::kPause, reason, entry.need);
@@ -203,8 +208,8 @@ class PressureRelief {
     Job* idlest = nullptr;
     for (const Entry& entry : line_) {
       Job& job = *entry.job;
-      const bool is_expendable =
-          job.spec.job_class == JobClass::kCompiler && job.runs == 1 && entry.rising && matters(job);
+      const bool is_expendable = job.spec.job_class == JobClass::kCompiler && job.runs == 1 && entry.rising &&
+                                 !job.is_measured() && matters(job);
       if (!is_expendable || job.state != Job::State::kPaused || job.run.idle <= tuning::kIdleRent * job.run.progress)
         continue;
       if (idlest == nullptr || job.run.progress < idlest->run.progress) idlest = &job;

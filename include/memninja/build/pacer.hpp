@@ -15,7 +15,7 @@ class Pacer {
   /// Whether, as of the last glance, the jobs could use up the room in the time that a sample can take.
   [[nodiscard]] bool is_urgent() const { return is_urgent_; }
   /// `room` is what the jobs may still take; the user's figure can make that less than `free`.
-  void sampled(Seconds now, Bytes free, Bytes room, int jobs);
+  void sampled(Seconds now, Bytes free, Bytes room, int jobs, bool is_short);
   /// The processor time of the last sample and of the decisions on it.
   void charge(Seconds cost) { cost_ = cost_ == 0 ? cost : (3 * cost_ + cost) / 4; }
   /// Jobs have come or gone, so the next glance may be needed sooner.
@@ -31,6 +31,7 @@ class Pacer {
   Bytes sampled_room_ = 0;
   Bytes room_ = 0;
   bool is_urgent_ = false;
+  bool is_short_ = false;
 };
 
 }  // namespace memninja

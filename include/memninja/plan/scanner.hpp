@@ -54,7 +54,7 @@ class Scanner {
   [[nodiscard]] InputList inputs(EdgeId edge) const { return {graph_.edges[edge], edges_[edge].discovered}; }
 
   /// Whether an edge none of whose inputs is dirty must run all the same.
-  bool must_run(EdgeId edge);
+  bool must_run(EdgeId id);
 
   /// Removes and returns the reasons why the edge is dirty, for `-d explain`.
   std::vector<std::string> take_explanations(EdgeId edge);

@@ -44,11 +44,13 @@ class Forecaster {
     int peak_count = 0;
     Seconds duration_sum = 0;
     int finished = 0;
-    /// What members take now, over what their history says.
-    double drift = 1;
+    Drift drift{};
   };
 
   void report(Job& job, Bytes per_thread);
+  void report_drift(Job& job);
+  /// The factor by which the job's history is expected to be off.
+  [[nodiscard]] double drift_of(const Job& job) const;
   [[nodiscard]] Bytes sibling_peak(const Job& job, std::size_t width) const;
   [[nodiscard]] Bytes guess(const Job& job, double sibling_share, double growth) const;
 

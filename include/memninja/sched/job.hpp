@@ -6,6 +6,12 @@
 
 namespace memninja {
 
+/// Memory-time as jobs take it now, and as their history has it.
+struct Drift {
+  double now = 0;
+  double before = 0;
+};
+
 /// What the scheduler knows of one job.
 struct Job {
   enum class State : std::uint8_t { kBlocked, kQueued, kRunning, kPaused, kEvicting, kDone };
@@ -27,6 +33,9 @@ struct Job {
   Seconds patience_ends = 0;
   /// The most per thread that its family has been told of.
   Bytes reported_peak = 0;
+
+  /// What it has added to its family's evidence of drift.
+  Drift reported_drift{};
 
   /// The current run, or the last.
   struct Run {
