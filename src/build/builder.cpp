@@ -201,14 +201,13 @@ Mtime Builder::restat(const Edge& edge, Mtime stamp) {
 }
 
 void Builder::log_success(const Edge& edge, const Attempt& attempt, Mtime mtime,
-                          const std::optional<std::vector<std::string>>& deps) {
+                          const std::optional<ReportedDeps>& deps) {
   if (const std::string rspfile = edge_variable(graph_, edge, RuleKey::kRspfile);
       !rspfile.empty() && !options_.keep_response_files)
     disk_.remove(rspfile);
   if (deps) {
-    const std::vector<std::string_view> inputs(deps->begin(), deps->end());
     for (const NodeId output : edge.outputs)
-      workspace_.deps_log().record(graph_.path(output), disk_.mtime(graph_.path(output)), inputs);
+      workspace_.deps_log().record(graph_.path(output), disk_.mtime(graph_.path(output)), deps->paths);
   }
   std::string command;
   hashed_command(command, graph_, edge);

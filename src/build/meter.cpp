@@ -77,6 +77,7 @@ Holdings Meter::sample(Seconds now, std::span<const int> other_builds, bool with
     for (auto [compiler, end] = in_daemons.equal_range(job); compiler != end; ++compiler)
       roots.push_back(compiler->second);
     TreeUsage tree = table.measure(roots, excluded, with_swap);
+    if (tree.resident > 0) run.last_alive = tree.processes;
     run.members = std::move(tree.processes);
     const Bytes measured = tree.resident + tree.swapped;
     if (measured < run.recorder.last()) run.released_by = now + kLongestRelease;

@@ -52,6 +52,7 @@ Runner::State Supervisor::step(Client& client, bool may_start) {
   std::vector<Processes::Exit> exits = processes_.wait(std::max(pacer_.next_glance() - now(), 0.0));
   const Processes::Request request = processes_.take_request();
   bool interrupted = request == Processes::Request::kInterrupt;
+  if (!exits.empty() && pacer_.is_tight()) brake(true);
   for (Processes::Exit& exit : exits) {
     // Whoever signalled this process may have signalled the job too.
     if (!interrupted || exit.status.succeeded()) interrupted = !conclude(std::move(exit), client) || interrupted;
@@ -85,6 +86,7 @@ bool Supervisor::look_at_memory() {
 }
 
 void Supervisor::brake(bool on) {
+  if (std::exchange(is_braking_, on) == on) return;
   for (const JobUsage& usage : meter_.usage()) {
     const Job& job = scheduler_.job(usage.job);
     if (job.state != Job::State::kRunning || job.spec.job_class == JobClass::kConsole) continue;
@@ -107,7 +109,7 @@ void Supervisor::poll(Client& client, bool may_start) {
   const int allowed = throttle_.allow(startable, meter_.count(), now());
   budget_ = claim_.consult(reading_, holdings_);
   const std::vector<Decision> decisions = scheduler_.step(now(), event::Poll{budget_.view, usage, allowed});
-  if (sampled && pacer_.is_urgent()) brake(false);
+
   const Scheduler::Outlook outlook = scheduler_.outlook();
   claim_.publish(outlook, std::ranges::find(decisions, Action::kStart, &Decision::action) != decisions.end(),
                  suspended_);
@@ -125,7 +127,9 @@ void Supervisor::poll(Client& client, bool may_start) {
     status_.show_memory({outlook.held, budget_.shown, outlook.waiting, outlook.paused, scheduler_.time_left()});
   }
   for (const Decision& decision : decisions) carry_out(decision, client);
+  brake(false);
   throttle_.settle(meter_.count());
+  if (sampled) pacer_.acted(now());
   pacer_.replan(now(), meter_.count());
 }
 
@@ -216,7 +220,7 @@ bool Supervisor::conclude(Processes::Exit exit, Client& client) {
   CommandResult result{exit.status, std::move(exit.output)};
   if (outcome > Outcome::kFailed) {
     client.discard(entry.edge);
-    for (const std::string& path : find_leftovers(entry.command, catalog_.output(job.id), run.members))
+    for (const std::string& path : find_leftovers(entry.command, catalog_.output(job.id), run.last_alive))
       real_disk().remove(path);
   }
   if (outcome == Outcome::kRefused && (entry.command.sets_ulimit || address_space_limit())) {

@@ -5,6 +5,7 @@
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/os/disk.hpp"
+#include "memninja/os/process_tree.hpp"
 
 namespace memninja {
 
@@ -17,6 +18,15 @@ void collect_files(std::string_view directory, std::vector<std::string>& found, 
   }
 }
 
+/// Whether a file is the one that cicc names after the output under `-objtemp`, and no job of that name still needs it.
+bool is_orphaned_bitcode(std::string_view name, std::string_view output) {
+  if (!name.starts_with(output) || !name.ends_with(".lgenfe.bc")) return false;
+  return std::ranges::none_of(find_processes("cicc"), [&](int process) {
+    return std::ranges::any_of(process_arguments(process),
+                               [&](const std::string& argument) { return file_name(argument).starts_with(output); });
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> find_leftovers(const CommandInfo& command, std::string_view output,
@@ -27,7 +37,8 @@ std::vector<std::string> find_leftovers(const CommandInfo& command, std::string_
     std::vector<std::string> prefixes;
     for (const int process : processes) prefixes.push_back(text("tmpxft_{:08x}_", process));
     collect_files(setting("TMPDIR").value_or("/tmp"), found, [&](std::string_view name) {
-      return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return name.starts_with(prefix); });
+      return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return name.starts_with(prefix); }) ||
+             is_orphaned_bitcode(name, file_name(output));
     });
   } else if (command.is_compiler()) {
     // clang writes `a-1f2e3d4c.o.tmp` and renames it to `a.o`.

@@ -66,6 +66,14 @@ bool is_variable_name(std::string_view name) {
          std::ranges::all_of(name, [](char c) { return is_letter(c) || is_digit(c) || c == '_'; });
 }
 
+/// Quick, since most commands have `=` only in flags.
+bool may_set_variable(std::string_view command) {
+  for (std::size_t at = command.find('='); at != std::string_view::npos; at = command.find('=', at + 1)) {
+    if (command[command.find_last_of(" \t\n;&|(", at) + 1] != '-') return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 RecordWriter::RecordWriter(const std::vector<std::string>& paths, const RecordHeader& header) {
@@ -158,7 +166,7 @@ std::string recordable_command(std::string_view command) {
   const std::string_view head = command.substr(0, kRecordedCommandSize);
   std::string kept;
   std::size_t copied = 0;
-  for (const auto& simple : split_shell_line(head)) {
+  for (const auto& simple : split_shell_line(may_set_variable(head) ? head : "")) {
     for (const ShellWord& word : simple) {
       const std::size_t equals = word.value.find('=');
       if (equals == std::string::npos || !is_variable_name(std::string_view(word.value).substr(0, equals))) continue;

@@ -62,5 +62,7 @@ def write_package(project, back_end, suffix=".cpp", with_ninja=True):
     )
     for name, text in files.items():
         project.write(name, text)
+    # nvcc needs much more for the same file.
+    depth = "#define DEPTH 6\n" if suffix == ".cu" else ""
     for number, part in enumerate(PARTS):
-        project.write(part.replace(".cpp", suffix), f"#define PART {number}\n" + HEAVY_SOURCE.read_text())
+        project.write(part.replace(".cpp", suffix), f"{depth}#define PART {number}\n" + HEAVY_SOURCE.read_text())

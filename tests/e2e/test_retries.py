@@ -31,7 +31,7 @@ def test_output_is_ninjas_when_memory_is_plentiful(project):
     [
         ("g++", "-c heavy.cpp", "60M"),
         ("clang++", "-c heavy.cpp", "30M"),
-        ("nvcc", "-x cu -c heavy.cpp", "60M"),
+        ("nvcc", "-x cu -DDEPTH=5 -c heavy.cpp", "60M"),
         ("g++", "table.o", "40M"),
     ],
 )
@@ -43,6 +43,8 @@ def test_a_real_kernel_kill_is_retried(project, limits, compiler, arguments, siz
     if arguments == "table.o":
         project.write("table.cpp", LINK_SOURCE)
         project.build("-c", "table.cpp", tool="g++")
+    # With its code in the page cache, the compiler is killed in the trap rather than left to thrash.
+    project.build(*arguments.split(), "-o", "warm-up", tool=compiler)
     # The rig's own report is no part of what a compiler prints.
     project.edge(
         "out",

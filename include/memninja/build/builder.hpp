@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "memninja/build/reported_deps.hpp"
 #include "memninja/build/runner.hpp"
 #include "memninja/build/status.hpp"
 #include "memninja/build/workspace.hpp"
@@ -49,8 +50,7 @@ class Builder final : private Runner::Client {
   /// Passes unchanged outputs on to the plan, and returns the mtime to log.
   Mtime restat(const Edge& edge, Mtime stamp);
 
-  void log_success(const Edge& edge, const Attempt& attempt, Mtime mtime,
-                   const std::optional<std::vector<std::string>>& deps);
+  void log_success(const Edge& edge, const Attempt& attempt, Mtime mtime, const std::optional<ReportedDeps>& deps);
   [[nodiscard]] bool would_look_finished(const Edge& edge) const;
   [[nodiscard]] std::optional<Seconds> logged_duration(EdgeId id) const;
 

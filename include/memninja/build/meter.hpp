@@ -19,6 +19,8 @@ class Meter {
     int shell = 0;
     /// All its processes at the last sample.
     std::vector<int> members{};
+    /// Those of the last sample at which it was alive.
+    std::vector<int> last_alive{};
     /// The program that held the most at the peak.
     std::string heaviest{};
     CurveRecorder recorder{};

@@ -42,7 +42,7 @@ class Supervisor final : public Runner {
   void poll(Client& client, bool may_start);
   /// Returns whether it took a new sample.
   bool look_at_memory();
-  /// Stops the running jobs for the moment that a decision takes, or lets them go on.
+  /// Stops the running jobs until the end of the next poll, since nobody watches them till then; or lets them go on.
   void brake(bool on);
   void carry_out(const Decision& decision, Client& client);
   void note(const Decision& decision);
@@ -74,6 +74,7 @@ class Supervisor final : public Runner {
   Seconds suspended_ = 0;
   /// Something has happened that the scheduler has not been polled on.
   bool has_news_ = true;
+  bool is_braking_ = false;
   /// The kernel's count of kills as last read, and as it stood when each running job started.
   long long kills_ = 0;
   Seconds kills_read_at_ = -1;
