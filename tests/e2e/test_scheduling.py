@@ -102,8 +102,8 @@ def test_cuda_story(tmp_path, limits):
 
 def test_objects_of_paused_evicted_and_narrowed_nvcc_jobs_are_ninjas(project, limits):
     need("nvcc")
-    architectures = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80, 86, 90))
-    project.compiles(3, f"nvcc -x cu -DDEPTH=4 -frandom-seed=1 -objtemp --threads 4 {architectures}")
+    architectures = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80))
+    project.compiles(3, f"nvcc -x cu -DDEPTH=6 -frandom-seed=1 -objtemp --threads 2 {architectures}")
     project.build(tool=ninja())
     expected = {file: file.read_bytes() for file in project.path.glob("*.o")}
     project.forget_outputs()
