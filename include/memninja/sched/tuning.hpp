@@ -22,7 +22,7 @@ constexpr double kCheapShare = 0.2;
 constexpr double kCostlyShare = 0.6;
 
 /// A job on its first run is evicted once it has been paused for this share of the time that it has run.
-constexpr double kIdleRent = 0.5;
+constexpr double kIdleRent = 0.8;
 
 /// A lead that could be narrowed is evicted like any other job, and its work counts for only this share.
 constexpr double kLeadWorth = 0.1;
