@@ -29,12 +29,15 @@ Bytes sum_of_fields(std::string_view stat, std::initializer_list<std::string_vie
   return sum;
 }
 
-Bytes unreclaimable(std::string_view stat, bool unified) {
+Bytes unreclaimable(std::string_view stat, bool unified, Bytes kernel_memory) {
   if (unified)
     return sum_of_fields(stat, {"anon", "shmem", "kernel_stack", "pagetables", "slab_unreclaimable", "percpu", "sock"});
-  // v1 charges kernel memory too, but does not say how much of it is reclaimable. Page tables are most of the rest.
+  // v1 charges kernel memory too, but does not say how much of it is reclaimable. Page tables are not, nor are a few
+  // megabytes of stacks and of directory entries in use.
+  constexpr Bytes kMostPinned = 6 * kMiB;
   const Bytes pages = sum_of_fields(stat, {"total_rss", "total_shmem"});
-  return pages + pages / 400;
+  const Bytes page_tables = pages / 400;
+  return pages + std::clamp(kernel_memory, page_tables, page_tables + kMostPinned);
 }
 
 }  // namespace
@@ -70,7 +73,9 @@ void MemoryGauge::read_limit(const std::string& directory, bool is_topmost) {
   ::stat(directory.c_str(), &status);
   level.id = status.st_ino;
   level.source = text("{} of the cgroup {}", file, directory);
-  limited_.push_back({std::move(level), Descriptor(directory + "/memory.stat", O_RDONLY)});
+  const Bytes kernel_memory =
+      cgroup_.unified ? 0 : leading_number<Bytes>(read_kernel_file(directory + "/memory.kmem.usage_in_bytes"));
+  limited_.push_back({std::move(level), Descriptor(directory + "/memory.stat", O_RDONLY), kernel_memory});
 }
 
 void MemoryGauge::read_limits() {
@@ -102,7 +107,7 @@ const MemoryReading& MemoryGauge::read(Seconds now) {
   for (std::size_t i = 0; i < limited_.size(); ++i) {
     std::string stat = limited_[i].stat.read_from_start();
     MemoryLevel& level = reading_.levels[i + 1];
-    level.used = unreclaimable(stat, cgroup_.unified);
+    level.used = unreclaimable(stat, cgroup_.unified, limited_[i].kernel_memory);
     if (level.free() >= least_free) continue;
     least_free = level.free();
     tightest_stat = std::move(stat);

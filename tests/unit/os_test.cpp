@@ -58,6 +58,16 @@ TEST_CASE_FIXTURE(FakeKernel,
   CHECK(MemoryGauge(root()).count_kills() == 3);
 }
 
+TEST_CASE_FIXTURE(FakeKernel, "v1's kernel memory counts, but not a large cache of directory entries") {
+  mount("4:memory:/\n", "/", "cgroup cgroup rw,memory");
+  write("c g/memory.limit_in_bytes", "1073741824\n");
+  write("c g/memory.stat", text("total_rss {}\n", 400 * kMiB));
+  write("c g/memory.kmem.usage_in_bytes", text("{}\n", 4 * kMiB));
+  CHECK(tightest().used == 404 * kMiB);
+  write("c g/memory.kmem.usage_in_bytes", text("{}\n", 300 * kMiB));
+  CHECK(tightest().used == 407 * kMiB);
+}
+
 TEST_CASE_FIXTURE(FakeKernel, "a lowered limit is seen, and so is thrashing under it") {
   mount("0::/\n", "/", "cgroup2 cgroup2 rw");
   write("c g/memory.max", "4294967296\n");

@@ -51,6 +51,8 @@ class MemoryGauge {
   struct LimitedCgroup {
     MemoryLevel level;
     Descriptor stat;
+    /// In v1, where `stat` leaves it out.
+    Bytes kernel_memory = 0;
   };
 
   void read_limits();
