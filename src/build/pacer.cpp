@@ -26,13 +26,13 @@ constexpr double kShareOfCore = 0.004;
 constexpr double kShareOfCoreWhenShort = 0.03;
 constexpr Bytes kMovement = 16 * kMiB;
 
+}  // namespace
+
 Seconds time_to_take(Bytes room, int jobs) {
   const int growing = jobs <= 1 ? 1 : std::min(jobs, usable_cores());
   return std::clamp(ratio(room, kFastestGrowthPerSecond * growing) / 2, kShortestGlanceInterval,
                     kLongestGlanceInterval);
 }
-
-}  // namespace
 
 Seconds Pacer::sample_interval(int jobs) const {
   const Seconds usual = std::clamp(cost_ / kShareOfCore, kShortestSampleInterval, kLongestSampleInterval);

@@ -49,9 +49,11 @@ Runner::State Supervisor::step(Client& client, bool may_start) {
   poll(client, may_start);
   if (meter_.count() == 0 && (!may_start || scheduler_.startable() == 0)) return State::kIdle;
 
+  brief_lookout();
   std::vector<Processes::Exit> exits = processes_.wait(std::max(pacer_.next_glance() - now(), 0.0));
   const Processes::Request request = processes_.take_request();
   bool interrupted = request == Processes::Request::kInterrupt;
+  for (const Processes::Exit& exit : exits) lookout_.forget(exit.job);
   if (!exits.empty() && pacer_.is_tight()) brake(true);
   for (Processes::Exit& exit : exits) {
     // Whoever signalled this process may have signalled the job too.
@@ -63,6 +65,7 @@ Runner::State Supervisor::step(Client& client, bool may_start) {
 }
 
 void Supervisor::abort() {
+  lookout_.forget_all();
   processes_.interrupt_all();
   throttle_.settle(0);
 }
@@ -98,7 +101,16 @@ void Supervisor::brake(bool on) {
   }
 }
 
+void Supervisor::brief_lookout() {
+  lookout_.hand_over({gauge_.last().tightest().free(), pacer_.room(), pacer_.next_glance() + suspended_});
+}
+
 void Supervisor::poll(Client& client, bool may_start) {
+  if (lookout_.take_alarm()) {
+    diagnose("the jobs were stopped while this process was held up");
+    brake(true);
+    has_news_ = true;
+  }
   const Seconds cpu_before = now() < pacer_.next_glance() ? 0 : thread_cpu_time();
   const bool sampled = look_at_memory();
   const int startable = may_start ? scheduler_.startable() : 0;
@@ -120,6 +132,15 @@ void Supervisor::poll(Client& client, bool may_start) {
     const Bytes ceiling = outlook.active > 1 ? budget_.view.ceiling : budget_.view.kernel_ceiling;
     pacer_.sampled(now(), reading_.tightest().free(), ceiling - outlook.held, outlook.active,
                    outlook.waiting > 0 || outlook.held + outlook.growth > ceiling / 2);
+    for (const JobUsage& each : usage) {
+      const Job& job = scheduler_.job(each.job);
+      if (!job.can_yield() || job.state == Job::State::kEvicting) {
+        lookout_.forget(job.id);
+      } else if (each.bytes > 0) {
+        lookout_.watch(job.id, processes_.process_of(job.id));
+      }
+    }
+    brief_lookout();
     recorder_.note_memory(now(), outlook.held, budget_.shown);
     tally_.count_use(outlook.held, budget_.shown);
   }
@@ -152,6 +173,7 @@ void Supervisor::carry_out(const Decision& decision, Client& client) {
     processes_.resume(job);
     meter_.resume(job, now());
   } else if (decision.action == Action::kEvict) {
+    lookout_.forget(job);
     processes_.terminate(job, meter_[job].members,
                          catalog_[job].command.is_compiler() ? kCompilerGrace : kCommandGrace);
     gauge_.forget_thrashing();
@@ -175,6 +197,8 @@ void Supervisor::start(const Decision& decision, Client& client) {
   }
   throttle_.spawn_succeeded();
   meter_.start(job, processes_.process_of(job), now());
+  // Any other command may be a nested build, which only a sample can tell.
+  if (!console && entry.command.is_compiler()) lookout_.watch(job, processes_.process_of(job));
   kills_before_[job] = kills_;
   recorder_.note_command(job, command);
   diagnose("started {}, expecting {}", catalog_.name(job), format_bytes(decision.needed));

@@ -275,4 +275,6 @@ Processes::Request Processes::take_request() { return loop_->take_request(); }
 void Processes::suspend() { loop_->suspend(); }
 void Processes::interrupt_all() { loop_->interrupt_all(); }
 
+void stop_process_group(int group) { ::kill(-group, SIGSTOP); }
+
 }  // namespace memninja

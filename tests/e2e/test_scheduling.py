@@ -63,6 +63,14 @@ def test_wrong_history_costs_only_time(project, limits, before, after):
     assert (done.returncode, done.oom_kills) == (0, 0) and project.is_complete()
 
 
+def test_jobs_do_not_outgrow_the_limit_while_memninja_is_held_up(project, limits):
+    # More output than a pipe holds, long before memory is short, and no reader until the jobs would have peaked.
+    project.edge("chatter", "seq 100000")
+    project.hogs(5, 150, 2000, 500)
+    done = project.script_under(500, 'set -o pipefail; "$MEMNINJA_PROGRAM" -j6 | (sleep 3; cat)')
+    assert (done.returncode, done.oom_kills, done.left_running) == (0, 0, 0) and project.is_complete()
+
+
 def test_thrashing_under_an_uncached_compiler_ends_soon(project, limits):
     cc1plus = project / "private/cc1plus"
     cc1plus.parent.mkdir()

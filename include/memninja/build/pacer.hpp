@@ -4,12 +4,17 @@
 
 namespace memninja {
 
+/// How long `jobs` may go unwatched without using up `room`.
+Seconds time_to_take(Bytes room, int jobs);
+
 /// Decides how often to look at memory. A glance at the kernel's total is cheap, and comes often enough that jobs
 /// could not use up the room between two. A sample of every job is dear, and comes when the total has moved or when
 /// it would cost no more than a fixed share of a core.
 class Pacer {
  public:
   [[nodiscard]] Seconds next_glance() const { return next_glance_; }
+  /// What the jobs may still take, as of the last glance.
+  [[nodiscard]] Bytes room() const { return room_; }
   /// `free` is the room under the kernel's tightest limit. Returns whether a sample is due.
   bool glance(Seconds now, Bytes free, int jobs);
   /// Whether, as of the last glance, the jobs could use up the room before a sample is acted on.

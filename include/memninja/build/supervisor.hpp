@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "memninja/build/lookout.hpp"
 #include "memninja/build/narration.hpp"
 #include "memninja/build/pacer.hpp"
 #include "memninja/build/recorder.hpp"
@@ -44,6 +45,7 @@ class Supervisor final : public Runner {
   bool look_at_memory();
   /// Stops the running jobs until the end of the next poll, since nobody watches them till then; or lets them go on.
   void brake(bool on);
+  void brief_lookout();
   void carry_out(const Decision& decision, Client& client);
   void note(const Decision& decision);
   void start(const Decision& decision, Client& client);
@@ -65,6 +67,7 @@ class Supervisor final : public Runner {
   Claim claim_;
   Meter meter_{catalog_};
   Pacer pacer_;
+  Lookout lookout_;
   Throttle throttle_;
   Recorder recorder_;
   Tally tally_;

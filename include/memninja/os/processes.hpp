@@ -53,4 +53,7 @@ class Processes {
   std::unique_ptr<Loop> loop_;
 };
 
+/// Unlike `Processes::pause`, this may be called from any thread. `Processes::resume` undoes it.
+void stop_process_group(int group);
+
 }  // namespace memninja
