@@ -15,7 +15,7 @@ namespace memninja {
 
 namespace {
 
-constexpr unsigned kOrders = 6;
+constexpr unsigned kOrders = 30;
 constexpr int kAllThreads = 1024;
 
 struct Trace {
