@@ -11,23 +11,24 @@ from pathlib import Path
 import pytest
 from rig import BIN, MEMNINJA, Project, need
 
-NOBODY = 65534
+# The limit on processes counts all of a user's, so tests that run side by side each need their own.
+STRANGER = 60000 + os.getpid() % 4000
 PIDFD_OPEN = 434
 
 
-def build_as_nobody(project, *arguments, processes=1000, **variables):
+def build_as_stranger(project, *arguments, processes=1000, **variables):
     if os.geteuid() != 0:
         pytest.skip("needs root, to become another user")
     for name, program in (("c++", BIN / "hog"), ("memninja", MEMNINJA)):
         (project / name).unlink(missing_ok=True)
         shutil.copy(program, project / name)
-    os.chown(project.path, NOBODY, NOBODY)
+    os.chown(project.path, STRANGER, STRANGER)
     limit = (processes, processes)
     return subprocess.run(
         ["./memninja", *arguments],
         cwd=project.path,
-        user=NOBODY,
-        group=NOBODY,
+        user=STRANGER,
+        group=STRANGER,
         env=variables,
         capture_output=True,
         text=True,
@@ -46,13 +47,13 @@ def public_project():
 @pytest.mark.parametrize("variables", [{}, {"HOME": "/"}])
 def test_no_privileges_and_no_cache(public_project, variables):
     public_project.hogs(4, 100)
-    done = build_as_nobody(public_project, "-j4", "--memory=250M", **variables)
+    done = build_as_stranger(public_project, "-j4", "--memory=250M", **variables)
     assert done.returncode == 0 and public_project.is_complete() and "warning" not in done.stderr
 
 
 def test_a_spawn_that_fails_waits_for_a_running_job(public_project):
     public_project.hogs(12, 1, 5, 100, program="exec ./c++")
-    assert build_as_nobody(public_project, "-j12", processes=6).returncode == 0
+    assert build_as_stranger(public_project, "-j12", processes=6).returncode == 0
     assert public_project.is_complete()
 
 
