@@ -66,12 +66,12 @@ def wait_until(condition, timeout=30):
         time.sleep(0.01)
 
 
-def processes_in(directory):
+def processes_in(directory, named=None):
     """The state letter of each live process that works in `directory`, by its id."""
     found = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if (entry / "cwd").readlink() == directory:
+            if (entry / "cwd").readlink() == directory and named in (None, (entry / "comm").read_text().strip()):
                 found[int(entry.name)] = (entry / "stat").read_text().rpartition(") ")[2][0]
     return found
 

@@ -6,9 +6,10 @@ import resource
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
-from rig import MEMNINJA, Terminal, need, processes_in, run, wait_until
+from rig import MEMNINJA, Terminal, environment, need, processes_in, run, wait_until
 
 TIGHT = ("-j4", "--memory=150M")
 
@@ -44,16 +45,19 @@ def test_sigkill_soak(project, seed):
 
 
 def test_a_kill_of_everything_at_once_leaves_nothing_that_looks_finished(project):
-    project.hogs(1, 1, 5, 300)
-    project.build()
+    project.hogs(1, 1, 5, "$HOLD_MS")
+    project.build(HOLD_MS=0)
     project.forget_outputs()
-    with project.building():
+    with project.building(env=environment({"HOLD_MS": 60_000})):
         wait_until(project.partial_outputs)
         for death in (signal.SIGSTOP, signal.SIGKILL):
             for process in processes_in(project.path):
-                os.kill(process, death)
+                # The kernel hangs up on a stopped job whose parent has died, so it may be gone already.
+                with suppress(ProcessLookupError):
+                    os.kill(process, death)
+    wait_until(lambda: not processes_in(project.path))
     assert project.partial_outputs()
-    project.build()
+    project.build(HOLD_MS=0)
     assert project.is_complete()
 
 
@@ -69,7 +73,7 @@ def test_strays_and_directories_do_not_look_finished(project, command, death):
     project.edge("out", command)
     project.build(PAUSE=0)
     run("rm", "-r", "out", "begun", cwd=project.path)
-    with project.building(env=os.environ | {"PAUSE": "30"}) as build:
+    with project.building(env=environment({"PAUSE": 30})) as build:
         wait_until((project / "begun").exists)
         build.send_signal(death)
         wait_until(lambda: not processes_in(project.path), 10)

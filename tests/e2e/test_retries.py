@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from capped import SCRIPT
@@ -62,9 +61,7 @@ def test_a_killed_compiler_is_retried_alone_and_then_the_build_widens(project, d
     project.hogs(7, 10, 5, 500)
     with project.building("-j3") as build:
         wait_until(lambda: len(project.starts()) == 3)
-        os.kill(
-            next(pid for pid in processes_in(project.path) if Path(f"/proc/{pid}/comm").read_text() == "c++\n"), death
-        )
+        os.kill(max(processes_in(project.path, named="c++")), death)
         stdout, stderr = build.communicate()
     assert build.returncode == 0 and project.is_complete() and "FAILED" not in stdout
     assert stderr.count("was killed") == 1

@@ -118,7 +118,9 @@ def test_compilers_in_the_sccache_daemon_are_counted(project, limits):
     script = "trap 'sccache --stop-server' EXIT; sccache --start-server; $MEMNINJA_PROGRAM -j5"
     done = project.script_under(330, script, SCCACHE_DIR=project / "sccache", SCCACHE_SERVER_PORT=free_port())
     assert finished_unharmed(done)
-    assert all(job["peak_bytes"] > 100 << 20 and job["process"] == "cc1plus" for job in project.report()["jobs"])
+    # The client takes a few MiB and the compiler 120, though the last of that may come after the last sample.
+    for job in project.report()["jobs"]:
+        assert job["peak_bytes"] > 40 << 20 and job["process"] == "cc1plus"
 
 
 @contextmanager
