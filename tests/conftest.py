@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests, which run the programs in MEMNINJA_BIN (build/bin)."""
 
 import os
+import signal
 
 import pytest
 from capped import NoLimitError, run_capped
@@ -12,6 +13,11 @@ OWN_SETTINGS = ("MEMNINJA_BIN", "MEMNINJA_TEST_TORCH")
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="for CI, where every test must be able to run")
+
+
+def pytest_configure():
+    # Under nohup, every program that the tests start would ignore it too.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_sessionfinish(session):

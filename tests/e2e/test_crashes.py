@@ -120,6 +120,11 @@ def test_a_closed_terminal(project, paused_build):
     assert not project.partial_outputs()
 
 
+def test_a_build_under_nohup_outlives_a_hang_up(project):
+    project.edge("out", "kill -HUP $PPID; sleep 0.1; touch out")
+    assert project.build(MEMNINJA, tool="nohup").stdout == "[1/1] out\n"
+
+
 def test_a_closed_pipe(project):
     project.hogs(6, 60)
     with project.building(*TIGHT) as build:
