@@ -114,6 +114,8 @@ Builder::Result Build::carry_out_plan(bool is_for_manifest) {
   if (!is_for_manifest) record_paths.push_back(workspace_->state_path(kRecordName));
   if (!is_for_manifest && status_.folder() != nullptr && !status_.is_check())
     record_paths.push_back(status_.folder()->new_record_path());
+  // The tools look here first, and the manifest may have gained its `builddir` since.
+  if (!is_for_manifest && record_paths.front() != kRecordName) disk_.remove(kRecordName);
   Journal journal(workspace_->state_path(kJournalName));
   // Without its manifest a build could not even regenerate it, so that is never removed after a crash.
   Builder builder(*workspace_, *scanner_, *plan_, status_, options_, is_for_manifest ? nullptr : &journal);

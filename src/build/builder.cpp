@@ -18,6 +18,12 @@ constexpr int kExitOutputClosed = 141;
 
 std::int64_t as_milliseconds(Seconds time) { return static_cast<std::int64_t>(time * 1000); }
 
+/// Generators replace a file by renaming a complete one. One that was cut short while writing in place changed its
+/// size.
+bool seems_whole(const FileIdentity& before, const FileIdentity& after) {
+  return before.inode != 0 && after.inode != 0 && (after.inode != before.inode || after.size == before.size);
+}
+
 }  // namespace
 
 Builder::Builder(Workspace& workspace, Scanner& scanner, Plan& plan, Status& status, const BuildOptions& options,
@@ -39,7 +45,7 @@ Builder::Result Builder::run(Runner& runner) {
   const auto clean_up = [&] {
     runner.abort();
     for (const auto& [edge, attempt] : attempts_) {
-      if (attempt.is_running) discard(edge);
+      if (attempt.is_running) discard_after_interrupt(edge);
     }
     if (!options_.dry_run) disk_.remove(lock_path_);
     status_.end_build(runner.summary());
@@ -113,8 +119,12 @@ void Builder::prepare_files(EdgeId id, Attempt& attempt) {
   if (const std::string rspfile = edge_variable(graph_, edge, RuleKey::kRspfile); !rspfile.empty()) {
     disk_.write(rspfile, edge_variable(graph_, edge, RuleKey::kRspfileContent));
   }
-  // CMake replaces the log from inside its generator command.
-  if (is_generator(graph_, edge)) workspace_.build_log().close();
+  if (is_generator(graph_, edge)) {
+    // CMake replaces the log from inside its generator command.
+    workspace_.build_log().close();
+    attempt.generated.clear();
+    for (const NodeId output : edge.outputs) attempt.generated.push_back(disk_.identity(graph_.path(output)));
+  }
   if (journal_ != nullptr) journal_->begin(id.value, outputs);
   attempt.is_running = true;
 }
@@ -124,14 +134,34 @@ Mtime Builder::mtime_to_keep(NodeId output, std::string_view depfile) const {
   return depfile.empty() ? scanner_.mtime(output) : 0;
 }
 
+void Builder::remove_unless_at(NodeId output, Mtime mtime) {
+  const std::string_view path = graph_.path(output);
+  const Mtime found = disk_.mtime(path);
+  if (found != 0 && found != mtime && disk_.remove(path)) workspace_.build_log().disown(path);
+}
+
 void Builder::discard(EdgeId id) {
+  const std::vector<FileIdentity>& generated = attempts_[id].generated;
+  for (std::size_t i = 0; const NodeId output : graph_.edges[id].outputs) {
+    // Without its manifest a build cannot even regenerate it. So one that is whole stays, and is logged as out of date.
+    if (!generated.empty() && seems_whole(generated[i++], disk_.identity(graph_.path(output)))) {
+      workspace_.build_log().record({graph_.path(output)});
+    } else {
+      remove_unless_at(output, scanner_.mtime(output));
+    }
+  }
+  end_unfinished(id);
+}
+
+void Builder::discard_after_interrupt(EdgeId id) {
   const Edge& edge = graph_.edges[id];
   const std::string depfile = edge_variable(graph_, edge, RuleKey::kDepfile);
-  for (const NodeId output : edge.outputs) {
-    const Mtime mtime = disk_.mtime(graph_.path(output));
-    const bool must_go = mtime != 0 && mtime != mtime_to_keep(output, depfile);
-    if (must_go && disk_.remove(graph_.path(output))) workspace_.build_log().disown(graph_.path(output));
-  }
+  for (const NodeId output : edge.outputs) remove_unless_at(output, mtime_to_keep(output, depfile));
+  end_unfinished(id);
+}
+
+void Builder::end_unfinished(EdgeId id) {
+  const std::string depfile = edge_variable(graph_, graph_.edges[id], RuleKey::kDepfile);
   if (!depfile.empty()) disk_.remove(depfile);
   attempts_[id].is_running = false;
   if (journal_ != nullptr) journal_->end(id.value);
@@ -144,7 +174,7 @@ void Builder::abandon(EdgeId id) {
 
 void Builder::finish(EdgeId id, CommandResult result) {
   const Edge& edge = graph_.edges[id];
-  if (result.status.was_signalled() && would_look_finished(edge)) discard(id);
+  if (result.may_be_cut_short && would_look_finished(edge)) discard(id);
   Attempt attempt = std::move(attempts_.extract(id).mapped());
   const auto deps = take_reported_deps(graph_, disk_, edge, result, options_.keep_depfiles || options_.dry_run);
   status_.finished(attempt.report, logged_duration(id), options_.dry_run ? 0 : status_.elapsed() - attempt.started);

@@ -83,7 +83,10 @@ Holdings Meter::sample(Seconds now, std::span<const int> other_builds, bool with
     if (measured < run.recorder.last()) run.released_by = now + kLongestRelease;
     run.released = now < run.released_by ? std::max<Bytes>(run.usage.bytes - measured, 0) : 0;
     run.usage.bytes = measured;
-    run.usage.hosts_build = tree.met_excluded && !catalog_[job].command.in_daemon;
+    run.usage.hosts_build = !tree.left_out.empty() && !catalog_[job].command.in_daemon;
+    if (run.usage.hosts_build) {
+      for (const int build : tree.left_out) run.nested_builds.insert(process_directory(build));
+    }
     if (run.usage.bytes > run.recorder.peak()) {
       if (std::string name = process_name(tree.heaviest); !name.empty()) run.heaviest = std::move(name);
     }

@@ -54,6 +54,7 @@ Bytes Recorder::end_run(const Job& job, const Meter::Run& run, const Curve& curv
   last.peak = curve.peak();
   close_last(last.pauses, last.time.to);
   recorded.curve = curve;
+  recorded.nested_builds = {run.nested_builds.begin(), run.nested_builds.end()};
   recorded.job_class = job.spec.job_class;
   recorded.family = job.spec.family.value;
   return recorded.peak();

@@ -66,7 +66,16 @@ Runner::State Supervisor::step(Client& client, bool may_start) {
 
 void Supervisor::abort() {
   lookout_.forget_all();
+  const Seconds ended = now();
   processes_.interrupt_all();
+  // The job that made someone press Ctrl-C is the one that they will ask about.
+  for (const JobUsage& usage : meter_.usage()) {
+    const Job& job = scheduler_.job(usage.job);
+    const Meter::Run run = meter_.end(job.id);
+    const Curve curve = run.recorder.finish(run.age(ended));
+    catalog_.learn(job.id, job.threads(), curve, Outcome::kKilled);
+    recorder_.end_run(job, run, curve, Outcome::kKilled, ended);
+  }
   throttle_.settle(0);
 }
 
@@ -209,18 +218,23 @@ void Supervisor::count_kills() {
   kills_read_at_ = now();
 }
 
-Outcome Supervisor::judge(const Processes::Exit& exit, Bytes peak) {
+bool Supervisor::saw_kernel_kill(const Processes::Exit& exit) {
+  const long long kills_before = kills_before_.extract(exit.job).mapped();
+  if (exit.status.succeeded()) return false;
+  count_kills();
+  return kills_ > kills_before;
+}
+
+Outcome Supervisor::judge(const Processes::Exit& exit, Bytes peak, bool kernel_killed) const {
   const Job& job = scheduler_.job(exit.job);
   const CommandInfo& command = catalog_[exit.job].command;
-  const long long kills_before = kills_before_.extract(exit.job).mapped();
   // Even with status 0, since a command may catch the signal and leave half an output.
   if (job.state == Job::State::kEvicting) return Outcome::kEvicted;
   if (exit.status.succeeded()) {
     return command.cached && looks_like_cache_hit(peak, job.spec.estimate, job.chosen()) ? Outcome::kSucceededCheaply
                                                                                          : Outcome::kSucceeded;
   }
-  count_kills();
-  const Death death = read_death(command, exit.status, exit.output, kills_ > kills_before);
+  const Death death = read_death(command, exit.status, exit.output, kernel_killed);
   if (death == Death::kOwnFault || job.spec.job_class == JobClass::kConsole) return Outcome::kFailed;
   return death == Death::kKilled ? Outcome::kKilled : Outcome::kRefused;
 }
@@ -231,7 +245,8 @@ bool Supervisor::conclude(Processes::Exit exit, Client& client) {
   const Meter::Run run = meter_.end(exit.job);
   const Curve curve = run.recorder.finish(run.age(now()));
   const int threads = job.threads();
-  Outcome outcome = judge(exit, curve.peak());
+  const bool kernel_killed = saw_kernel_kill(exit);
+  Outcome outcome = judge(exit, curve.peak(), kernel_killed);
   if (outcome == Outcome::kFailed && exit.status.was_interrupted()) {
     client.abandon(entry.edge);
     return false;
@@ -241,7 +256,9 @@ bool Supervisor::conclude(Processes::Exit exit, Client& client) {
   throttle_.job_ended();
   catalog_.learn(job.id, threads, curve, outcome);
   const Bytes peak = recorder_.end_run(job, run, curve, outcome, now());
-  CommandResult result{exit.status, std::move(exit.output)};
+  CommandResult result{.status = exit.status,
+                       .output = std::move(exit.output),
+                       .may_be_cut_short = kernel_killed || exit.status.was_signalled()};
   if (outcome > Outcome::kFailed) {
     client.discard(entry.edge);
     for (const std::string& path : find_leftovers(entry.command, catalog_.output(job.id), run.last_alive))

@@ -50,7 +50,7 @@ void hint_at_makefile(const std::string& manifest) {
     change_directory(*request.directory);
   }
   if (!request.tool) build(request, folder ? &*folder : nullptr);
-  ToolCall call(real_disk(), request.manifest, request.options, request.operands);
+  ToolCall call(*request.tool, real_disk(), request.manifest, request.options, request.operands);
   const int exit_code = run_tool(*request.tool, call);
   if (!flush_stdout()) fail("cannot write to standard output");
   leave(exit_code);
@@ -60,6 +60,7 @@ int run(std::span<const std::string> arguments) {
   if (arguments.empty()) return 1;
   if (arguments.size() == 2 && arguments[0] == Guardian::kName) return Guardian::keep_watch(arguments[1]);
   set_program_path(arguments[0]);
+  fail_writes_past_size_limit();
   std::string manifest;
   try {
     Request request = read_request(arguments.subspan(1));

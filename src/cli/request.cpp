@@ -7,6 +7,7 @@
 #include "memninja/base/error.hpp"
 #include "memninja/base/hash.hpp"
 #include "memninja/base/messages.hpp"
+#include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/base/version.hpp"
 #include "memninja/os/options.hpp"
@@ -193,7 +194,8 @@ void read_environment(Request& request) {
   if (const auto jobs = setting("MEMNINJA_JOBS")) options.most_jobs = parse_job_count(*jobs, "MEMNINJA_JOBS");
   if (options.jobs == 0) options.jobs = options.most_jobs != INT32_MAX ? options.most_jobs : default_jobs();
   options.jobs = std::min(options.jobs, options.most_jobs);
-  options.profiles = setting("MEMNINJA_PROFILES");
+  // Relative to where the user is, not to `-C`.
+  if (const auto path = setting("MEMNINJA_PROFILES")) options.profiles = join_path(current_directory(), *path);
 }
 
 }  // namespace
@@ -203,7 +205,7 @@ Request read_request(std::span<const std::string> arguments) {
   reader.request.operands = reader.read(arguments);
   // Generators parse what `--version` and the tools print, so only builds heed the environment.
   if (!reader.request.exit_code && !reader.request.tool) {
-    if (const auto flags = setting("MEMNINJA_FLAGS")) reader = read_with_flags(*flags, arguments);
+    if (const auto flags = setting("MEMNINJA_FLAGS")) reader = read_with_flags(std::string(trim(*flags)), arguments);
     read_environment(reader.request);
   }
   for (const std::string& warning : reader.warnings) report_warning(warning);

@@ -117,8 +117,9 @@ class PosixDisk final : public Disk {
   }
 
   Mtime stamp(std::string_view path) override {
-    if (::utimensat(AT_FDCWD, CPath(path), nullptr, 0) != 0) write(path, "");
-    return mtime(path);
+    const bool is_touched =
+        ::utimensat(AT_FDCWD, CPath(path), nullptr, 0) == 0 || Descriptor(path, O_WRONLY | O_CREAT | O_TRUNC);
+    return is_touched ? mtime(path) : 0;
   }
 
   void rename(std::string_view from, std::string_view to) override {

@@ -114,7 +114,7 @@ TreeUsage ProcessTable::measure(const std::vector<int>& roots, std::span<const i
   const auto add = [&](const std::vector<int>& processes, std::optional<std::size_t> parent) {
     for (const int process : processes) {
       const bool is_excluded = std::ranges::find(excluded, process) != excluded.end();
-      usage.met_excluded = usage.met_excluded || is_excluded;
+      if (is_excluded) usage.left_out.push_back(process);
       if (Footprint found{process, parent}; !is_excluded && found.read()) tree.push_back(std::move(found));
     }
   };

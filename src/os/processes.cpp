@@ -78,11 +78,11 @@ struct Child {
 class Processes::Loop {
  public:
   explicit Loop(Guardian& guardian) : guardian_(guardian) {
-    for (const int signal : {SIGINT, SIGTERM, SIGCHLD, SIGXFSZ, SIGHUP, SIGTSTP, SIGPIPE}) {
+    for (const int signal : {SIGINT, SIGTERM, SIGCHLD, SIGHUP, SIGTSTP, SIGPIPE}) {
       // What nohup or a supervisor has set to be ignored stays ignored.
       if ((signal == SIGHUP || signal == SIGTSTP || signal == SIGPIPE) && action_for(signal).sa_handler == SIG_IGN)
         continue;
-      (signal == SIGCHLD || signal == SIGXFSZ ? unheeded_ : signals_).add(signal);
+      (signal == SIGCHLD ? unheeded_ : signals_).add(signal);
       caught_.push_back(signal);
       // Asio lets signals interrupt system calls, which would lose output that waits for a slow reader.
       struct sigaction action = action_for(signal);

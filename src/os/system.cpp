@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
@@ -93,6 +94,11 @@ std::optional<Bytes> address_space_limit() {
 }
 
 int descriptor_limit() { return static_cast<int>(std::min<rlim_t>(soft_limit(RLIMIT_NOFILE), 1 << 20)); }
+
+void fail_writes_past_size_limit() {
+  // Unlike SIG_IGN, a handler does not survive exec.
+  std::signal(SIGXFSZ, [](int) {});
+}
 
 Seconds thread_cpu_time() {
   timespec time{};

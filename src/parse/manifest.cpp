@@ -139,7 +139,7 @@ class ManifestParser {
       if (key != "depth") lexer.refuse(text("unexpected variable '{}'", key));
       std::string_view digits = trim(expand(lexer, value, scope));
       if (digits.starts_with('+')) digits.remove_prefix(1);
-      if (digits.empty() || !is_digit(digits.front())) lexer.refuse("invalid pool depth");
+      if (!digits.empty() && !is_digit(digits.front())) lexer.refuse("invalid pool depth");
       depth = leading_number<int>(digits);
     }
     if (!depth) lexer.refuse("expected 'depth =' line");

@@ -12,6 +12,7 @@
 #include "memninja/base/diagnostics.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/os/private_files.hpp"
+#include "memninja/os/system.hpp"
 
 namespace memninja {
 
@@ -111,7 +112,7 @@ void ProfileStore::attempt(const std::function<void()>& operation) {
     if (!error.is_corruption() || std::exchange(was_set_aside_, true)) return;
     database_.reset();
     std::error_code ignored;
-    std::filesystem::rename(path_, text("{}.corrupt-{}", path_, std::time(nullptr)), ignored);
+    std::filesystem::rename(path_, text("{}.corrupt-{}-{}", path_, std::time(nullptr), process_id()), ignored);
     std::filesystem::remove(path_ + "-journal", ignored);
     trouble_.clear();
     attempt([this] { open(); });

@@ -89,6 +89,12 @@ Command::Command(const std::vector<std::string>& arguments, const std::map<std::
   // The command itself is looked for on this process's PATH, and it may be `ninja`.
   if (const auto path = variables.find("PATH"); path != variables.end()) ::setenv("PATH", path->second.c_str(), 1);
   process_ = spawn(arguments.front().c_str(), arguments, variables, -1, &original);
+  if (process_ == -ENOEXEC) {
+    // A shell runs a script that has no `#!` line.
+    std::vector<std::string> by_shell = {"sh", "-c", "exec \"$0\" \"$@\""};
+    by_shell.insert(by_shell.end(), arguments.begin(), arguments.end());
+    process_ = spawn("/bin/sh", by_shell, variables, -1, &original);
+  }
   if (has_started()) return;
   report_error(text("cannot run '{}': {}", printable(arguments.front()), std::generic_category().message(-process_)));
   status_ = W_EXITCODE(process_ == -ENOENT ? 127 : 126, 0);

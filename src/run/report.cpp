@@ -19,11 +19,13 @@ void RunReport::take(RunEvent event) {
     if (event.kind == Kind::kFailure && (!failed_check_ || failed_check_->process != event.process))
       failed_check_ = std::move(event);
   } else if (event.kind == Kind::kBuildStarted || event.kind == Kind::kProgress) {
+    went_on_after_failure_ = went_on_after_failure_ || (failure_ && running_.empty());
     running_[event.process] = std::move(event);
   } else if (event.kind == Kind::kBuildEnded) {
     running_.erase(event.process);
     ended_.push_back(std::move(event));
-  } else if (event.kind == Kind::kFailure && !failure_) {
+  } else if (event.kind == Kind::kFailure && (!failure_ || went_on_after_failure_)) {
+    went_on_after_failure_ = false;
     failure_ = std::move(event);
   }
 }

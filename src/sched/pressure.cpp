@@ -68,7 +68,10 @@ class PressureRelief {
     return expected < memory_.budget && memory_.thrashed_for < kThrashing;
   }
 
-  [[nodiscard]] bool matters(const Job& job) const { return job.run.use > memory_.budget / 50; }
+  /// Where very many jobs share the memory, each is small, and yet some must yield.
+  [[nodiscard]] bool matters(const Job& job) const {
+    return job.run.use > std::min(memory_.budget / 50, held_ / (2 * std::ssize(line_)));
+  }
   [[nodiscard]] bool stands_still(const Job& job) const { return now_ - job.run.last_change > kStandstill; }
 
   /// Pausing a job that is not about to grow only keeps its memory held for longer.

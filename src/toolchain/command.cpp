@@ -57,8 +57,16 @@ bool is_assignment(std::string_view word) {
 /// Programs that run the rest of their arguments as a command.
 bool is_wrapper(std::string_view name) {
   return is_compiler_cache(name) ||
-         is_one_of(name, {"distcc", "icecc", "pump", "gomacc", "rewrapper", "env", "exec", "time", "nice", "ionice",
-                          "timeout", "stdbuf", "command", "taskset", "xcrun", "wine", "{", "then", "do"});
+         is_one_of(name,
+                   {"distcc",  "icecc",  "pump",  "gomacc",  "rewrapper", "env",   "exec", "time", "nice", "ionice",
+                    "timeout", "stdbuf", "flock", "command", "taskset",   "xcrun", "wine", "{",    "then", "do"});
+}
+
+/// Whether a wrapper's option has a word of its own after it.
+bool has_operand(std::string_view wrapper, std::string_view option) {
+  return (wrapper == "env" && is_one_of(option, {"-u", "-C"})) ||
+         (wrapper == "time" && is_one_of(option, {"-o", "-f"})) || (wrapper == "timeout" && option == "-s") ||
+         (wrapper == "stdbuf" && is_one_of(option, {"-i", "-o", "-e"}));
 }
 
 bool is_source(std::string_view word) {
@@ -128,10 +136,10 @@ void read_nvcc_flags(Words words, bool in_command, CommandInfo& info, std::set<s
   }
 }
 
-void read_nvcc(Words words, const NvccEnvironment& nvcc, CommandInfo& info) {
+void read_nvcc(Words words, bool in_command, const NvccEnvironment& nvcc, CommandInfo& info) {
   std::set<std::string> architectures;
   for (const auto& flags : split_shell_line(nvcc.prepended)) read_nvcc_flags(flags, false, info, architectures);
-  read_nvcc_flags(words, true, info, architectures);
+  read_nvcc_flags(words, in_command, info, architectures);
   for (const auto& flags : split_shell_line(nvcc.appended)) read_nvcc_flags(flags, false, info, architectures);
   info.architectures = std::max(info.architectures, static_cast<int>(architectures.size()));
 }
@@ -156,15 +164,25 @@ void read_arguments(Words words, CommandInfo& info) {
 /// Steps over wrappers and their options, noting what they mean for memory.
 Words skip_wrappers(Words words, CommandInfo& info) {
   bool wrapped = false;
+  std::string_view wrapper;
+  // `flock` and `cmake -E chdir` name a path before the command.
+  bool awaits_path = false;
   for (; !words.empty(); words = words.subspan(1)) {
     const std::string_view word = words.front().value;
     const std::string_view name = file_name(word);
     const bool cmake_launcher =
         name == "cmake" && words.size() > 2 &&
-        is_one_of(words[2].value, {"env", "time", "__run_co_compile", "vs_link_exe", "vs_link_dll"});
+        is_one_of(words[2].value, {"env", "time", "chdir", "__run_co_compile", "vs_link_exe", "vs_link_dll"});
     if (cmake_launcher) {
       words = words.subspan(2);
+      awaits_path = words.front().value == "chdir";
+    } else if (awaits_path && !word.starts_with('-') && !parse_number<int>(word)) {
+      awaits_path = false;
+    } else if (has_operand(wrapper, word) && words.size() > 1) {
+      words = words.subspan(1);
     } else if (is_wrapper(name)) {
+      wrapper = name;
+      awaits_path = name == "flock";
       info.cached = info.cached || is_compiler_cache(name);
       info.in_daemon = info.in_daemon || name == "sccache";
       info.remote = info.remote || is_one_of(name, {"distcc", "icecc", "pump", "gomacc", "rewrapper"});
@@ -174,6 +192,34 @@ Words skip_wrappers(Words words, CommandInfo& info) {
     wrapped = true;
   }
   return words;
+}
+
+bool runs_script(Words words) {
+  return words.size() > 2 && is_one_of(file_name(words[0].value), {"sh", "bash", "dash"}) &&
+         words[1].value.starts_with('-') && words[1].value.ends_with('c');
+}
+
+/// The script is the command itself, or one that the command hands to a shell.
+void read_script(std::string_view script, bool is_command, const NvccEnvironment& nvcc, CommandInfo& info) {
+  for (const auto& simple : split_shell_line(script)) {
+    const Words words = skip_wrappers(simple, info);
+    if (words.empty()) continue;
+    if (is_command && runs_script(words)) {
+      read_script(words[2].value, false, nvcc, info);
+      continue;
+    }
+    const std::string& program = words.front().value;
+    if (program == "ulimit") info.sets_ulimit = true;
+    if (is_one_of(program, {":", "cd", "ulimit", "export", "set"})) continue;
+    if (info.program.empty()) info.program = program;
+    const Driver driver = driver_named(program);
+    if (driver == Driver::kNone && info.is_compiler()) info.has_later_steps = true;
+    if (driver == Driver::kNone || (info.is_compiler() && driver != Driver::kNvcc)) continue;
+    info.driver = driver;
+    info.program = program;
+    read_arguments(words.subspan(1), info);
+    if (driver == Driver::kNvcc) read_nvcc(words.subspan(1), is_command, nvcc, info);
+  }
 }
 
 }  // namespace
@@ -191,19 +237,7 @@ int CommandInfo::lanes(int cores) const {
 
 CommandInfo read_command(std::string_view command, const NvccEnvironment& nvcc) {
   CommandInfo info;
-  for (const auto& simple : split_shell_line(command)) {
-    const Words words = skip_wrappers(simple, info);
-    if (words.empty()) continue;
-    const std::string& program = words.front().value;
-    if (program == "ulimit") info.sets_ulimit = true;
-    if (info.program.empty() && !is_one_of(program, {":", "cd", "ulimit", "export", "set"})) info.program = program;
-    const Driver driver = driver_named(program);
-    if (driver == Driver::kNone || (info.is_compiler() && driver != Driver::kNvcc)) continue;
-    info.driver = driver;
-    info.program = program;
-    read_arguments(words.subspan(1), info);
-    if (driver == Driver::kNvcc) read_nvcc(words.subspan(1), nvcc, info);
-  }
+  read_script(command, true, nvcc, info);
   return info;
 }
 

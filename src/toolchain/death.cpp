@@ -102,9 +102,17 @@ Sign read_line(std::string_view line) {
   return names_a_place(line) ? read_diagnostic(line) : read_tool_line(line);
 }
 
+/// Whether a compiler or linker is the likely author of the line.
+bool is_toolchains(std::string_view line) {
+  const std::string_view speaker = speaker_of(line);
+  return names_a_place(line) || read_command(speaker).is_compiler() || starts_with_any(speaker, {"cc1", "lto1"}) ||
+         is_one_of(speaker, {"f951", "as", "collect2", "cicc", "virtual", "LLVM", "LINK", "c1xx"});
+}
+
 struct Signs {
   bool killed = false;
   bool refused = false;
+  bool refused_in_toolchain = false;
   bool real_error = false;
 };
 
@@ -120,6 +128,7 @@ Signs read_output(std::string_view output) {
     after_diagnostic = names_a_place(line);
     signs.killed = signs.killed || sign == Sign::kKilled;
     signs.refused = signs.refused || sign == Sign::kRefused;
+    signs.refused_in_toolchain = signs.refused_in_toolchain || (sign == Sign::kRefused && is_toolchains(line));
     signs.real_error = signs.real_error || sign == Sign::kRealError;
   }
   return signs;
@@ -158,7 +167,7 @@ Death read_death(const CommandInfo& command, const ExitStatus& status, std::stri
     return kernel_killed && looks_killed && !signs.real_error ? Death::kKilled : Death::kOwnFault;
   }
   if (signs.real_error) return Death::kOwnFault;
-  if (signs.refused) return Death::kRefused;
+  if (command.has_later_steps ? signs.refused_in_toolchain : signs.refused) return Death::kRefused;
   const bool killed =
       signs.killed || status.was_killed() || status.was_terminated() || died_silently(command, status, trim(plain));
   return killed || (kernel_killed && trim(plain).empty()) ? Death::kKilled : Death::kOwnFault;

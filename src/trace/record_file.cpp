@@ -3,8 +3,10 @@
 #include "memninja/trace/record_file.hpp"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "memninja/base/error.hpp"
+#include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/os/private_files.hpp"
 #include "memninja/toolchain/shell_words.hpp"
@@ -40,6 +42,7 @@ RecordedJob job_from(const nlohmann::json& line, const RecordHeader& header) {
   job.lanes = std::max(line.at("lanes").get<int>(), 1);
   job.first_guess = line.at("guess");
   job.waits = intervals_from(line.at("waits"));
+  job.nested_builds = line.value("nested", job.nested_builds);
   job.curve.duration = line.at("seconds");
   for (const Bytes kib : line.at("kib")) job.curve.steps.push_back(kib * kKiB);
   if (job.curve.steps.empty()) job.curve.steps = {0};
@@ -74,6 +77,16 @@ bool may_set_variable(std::string_view command) {
   return false;
 }
 
+/// Nothing if the word sets no variable.
+std::optional<std::string> without_values(const ShellWord& word) {
+  const std::size_t equals = word.value.find('=');
+  if (equals == std::string::npos) return std::nullopt;
+  if (const std::string name = word.value.substr(0, equals); is_variable_name(name)) return name + "=...";
+  // A quoted word may be a script, as after `sh -c`.
+  const std::string script = word.size > word.value.size() ? recordable_command(word.value) : word.value;
+  return script == word.value ? std::nullopt : std::optional(text("'{}'", script));
+}
+
 }  // namespace
 
 RecordWriter::RecordWriter(const std::vector<std::string>& paths, const RecordHeader& header) {
@@ -102,6 +115,10 @@ void RecordWriter::add(const RecordedJob& job) {
         json_text(job.output), json_text(job.command), json_text(job.process), static_cast<int>(job.job_class),
         job.family, job.pool.value, job.lanes, job.first_guess, job.curve.duration);
     append_json_list(out, job.curve.steps, [&](Bytes step) { out += std::to_string(step / kKiB); });
+    if (!job.nested_builds.empty()) {
+      out += R"(,"nested":)";
+      append_json_list(out, job.nested_builds, [&](const std::string& directory) { out += json_text(directory); });
+    }
     out += R"(,"waits":)";
     append_intervals(out, job.waits);
     out += R"(,"runs":)";
@@ -162,15 +179,33 @@ BuildRecord read_record(const std::string& path) {
   return record;
 }
 
+BuildRecord with_nested_builds(BuildRecord record) {
+  std::set<std::string> seen = {record.header.directory};
+  const Seconds end = record.header.started + record.duration();
+  // Appending adds jobs, whose own nested builds are thus reached too.
+  for (std::size_t i = 0; i < record.jobs.size(); ++i) {
+    for (const std::string& directory : std::vector(record.jobs[i].nested_builds)) {
+      const std::string path = join_path(directory, kRecordName);
+      if (directory.empty() || !seen.insert(directory).second || real_disk().identity(path).size == 0) continue;
+      BuildRecord nested = read_record(path);
+      // Someone may have built there since.
+      if (nested.header.started < record.header.started || nested.header.started > end) continue;
+      for (RecordedJob& job : nested.jobs) job.output = join_path(directory, job.output);
+      record.append(std::move(nested));
+    }
+  }
+  return record;
+}
+
 std::string recordable_command(std::string_view command) {
   const std::string_view head = command.substr(0, kRecordedCommandSize);
   std::string kept;
   std::size_t copied = 0;
   for (const auto& simple : split_shell_line(may_set_variable(head) ? head : "")) {
     for (const ShellWord& word : simple) {
-      const std::size_t equals = word.value.find('=');
-      if (equals == std::string::npos || !is_variable_name(std::string_view(word.value).substr(0, equals))) continue;
-      kept.append(head.substr(copied, word.offset - copied)).append(word.value, 0, equals).append("=...");
+      const std::optional<std::string> masked = without_values(word);
+      if (!masked) continue;
+      kept.append(head.substr(copied, word.offset - copied)).append(*masked);
       copied = std::min(word.offset + word.size, head.size());
     }
   }

@@ -140,6 +140,14 @@ def test_few_descriptors_only_narrow_the_build(project):
         assert build.wait(60) == 0 and project.is_complete()
 
 
+def test_a_limit_on_the_size_of_files_is_no_crash(project):
+    project.hogs(2, 1, 5, 5)
+    project.build("--fsize=4096", MEMNINJA, tool="prlimit")
+    assert project.is_complete()
+    project.edge("a" * 200, "true")
+    assert "File too large" in project.build("--fsize=200", MEMNINJA, tool="prlimit", check=False).stdout
+
+
 def test_a_full_disk_is_an_error_and_harms_no_log(project):
     need("unshare")
     if subprocess.run(["unshare", "-rm", "true"]).returncode != 0:

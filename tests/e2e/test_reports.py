@@ -40,6 +40,14 @@ def test_memory_lists_the_heaviest_first_and_can_be_a_gate(built):
     assert gate.returncode == 1 and gate.stderr.count("above") == 1
 
 
+def test_a_job_that_was_interrupted_is_listed(project):
+    project.edge("out", "./c++ 100 5 60000 -o out & sleep 1.5; kill -INT $PPID; kill $!; sleep 5")
+    assert project.build(check=False).returncode == 130
+    (job,) = project.report()["jobs"]
+    assert job["peak_bytes"] >= 100 << 20 and job["outcome"] == "killed"
+    assert "did not finish" in project.build("-t", "simulate").stderr
+
+
 def test_the_record_is_private_and_holds_no_environment(built):
     record = built / ".memninja_record"
     assert stat.S_IMODE(record.stat().st_mode) == 0o600 and "value-of-a-variable" not in record.read_text()

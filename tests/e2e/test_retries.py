@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from capped import SCRIPT
-from rig import HEAVY_SOURCE, need, ninja, processes_in, wait_until
+from rig import HEAVY_SOURCE, need, next_tick, ninja, processes_in, wait_until
 
 # The first time, it moves into a cgroup that is too small and that memninja cannot see, so the kernel really kills.
 TRAP = """#!/bin/sh
@@ -100,6 +100,32 @@ def test_another_command_is_retried_when_the_kernel_killed_it(project, limits):
     assert (done.returncode, done.oom_kills) == (0, 1)
 
 
+def test_a_kill_that_a_wrapper_hides_leaves_nothing_that_looks_finished(project, limits):
+    project.edge("out", "exec 2>&-; kill -STOP $PPID; ./tool $MIB 1 1 -o out; kill -CONT $PPID; grep -q done out")
+    project.build(MIB=1)
+    (project / "out").unlink()
+    done = project.build_under(200, MIB=400)
+    assert (done.returncode, done.oom_kills) == (1, 1) and not (project / "out").exists()
+
+
+@pytest.mark.parametrize("writing", ["true", "touch build.ninja", "cp build.ninja new; mv new build.ninja"])
+@pytest.mark.parametrize("depfile", ["", "build.d"])
+def test_a_killed_generator_leaves_a_whole_manifest_in_place_and_out_of_date(project, writing, depfile):
+    rule = f"rule generate\n  command = {writing}; $$END\n  generator = 1\n  depfile = {depfile}\n"
+    project.write("build.ninja", rule + "build build.ninja: generate script\n")
+    project.write("build.d", "build.ninja: script\n")
+    next_tick(project.path)
+    project.write("script", "")
+    for _ in range(2):
+        assert "rebuilding 'build.ninja'" in project.build(check=False, END="kill -9 0").stderr
+
+
+def test_a_half_written_manifest_is_removed(project):
+    rule = "rule generate\n  command = echo > build.ninja; kill -9 0\n  generator = 1\n"
+    project.write("build.ninja", rule + "build build.ninja: generate always\nbuild always: phony\n")
+    assert project.build(check=False).returncode == 1 and not (project / "build.ninja").exists()
+
+
 def test_a_compiler_that_is_always_killed_runs_four_times(project):
     project.write("cc", "#!/bin/sh\necho >> runs; echo partial > out; kill -9 $$\n", executable=True)
     project.edge("out", "./cc -c a.c")
@@ -109,7 +135,7 @@ def test_a_compiler_that_is_always_killed_runs_four_times(project):
 
 
 def test_an_nvcc_job_that_is_too_big_gets_fewer_threads_and_that_is_remembered(project, limits):
-    project.hogs(1, 150, program="./nvcc", flags="--threads 4")
+    project.hogs(1, 150, 1200, program="./nvcc", flags="--threads 4")
     done = project.build_under(250)
     assert (done.returncode, done.oom_kills) == (0, 0)
     assert project.starts()[0] == ("job0.o", 4) and project.starts()[-1] == ("job0.o", 1)
@@ -121,7 +147,8 @@ def test_an_nvcc_job_that_is_too_big_gets_fewer_threads_and_that_is_remembered(p
 
 
 def test_a_job_that_cannot_fit_is_explained(project, limits):
-    project.hogs(1, 400, program="./nvcc", flags="--threads 8")
+    # With all threads, it grows about as fast as nvcc has been seen to.
+    project.hogs(1, 250, 2500, program="./nvcc", flags="--threads 8")
     done = project.build_under(200)
     assert done.returncode != 0 and done.oom_kills == 0
     assert len(project.starts()) <= 4 and not (project / "job0.o").exists()

@@ -101,6 +101,13 @@ def test_a_failure_ends_with_the_first_real_error(project):
     assert "neither" in Path(re.search("log: (.*)", done.stderr)[1]).read_text()
 
 
+def test_a_failure_that_the_command_put_up_with_is_not_blamed(project):
+    project.edge("optional", "echo 'a.c:1:1: error: optional'; false")
+    project.edge("needed", "echo 'b.c:1:1: error: needed'; false")
+    project.write("script", "ninja optional; ninja needed\n", executable=True)
+    assert under_run(project, "./script", check=False).stderr.endswith("error: needed\n")
+
+
 def test_a_failure_for_lack_of_memory_says_so(project, limits):
     project.hogs(1, 400)
     done = project.build_under(200, "sh", "-c", "ninja >/dev/null 2>&1", tool=MEMNINJA_RUN)

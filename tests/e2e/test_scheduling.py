@@ -25,6 +25,12 @@ def test_real_compiles_that_kill_ninja_finish(project, limits):
         project.forget_outputs()
 
 
+def test_very_many_small_commands_yield_too(project, limits):
+    project.hogs(80, 8, 1500, 300, program="exec ./tool")
+    done = project.build_under(500, "-j80")
+    assert (done.returncode, done.oom_kills) == (0, 0) and project.is_complete()
+
+
 def test_the_users_figure_is_kept_to(project):
     project.hogs(6, 100)
     done = project.build("-j6", "--memory", "250 mb", "-d", "memory")

@@ -1,5 +1,6 @@
 """Other builds, other programs, compiler caches and remote compilers on the same machine."""
 
+import json
 import os
 import socket
 import subprocess
@@ -59,7 +60,9 @@ def test_builds_nested_by_external_project(project, limits):
     done = project.build_under(400, "-Cout", "-j4", "-d", "memory")
     assert finished_unharmed(done) and all(build.is_complete() for build in inner)
     assert "memory: pause" not in done.stderr and "memory: evict" not in done.stderr
-    assert "MiB" in (listing := project.build("-Cout", "-t", "memory").stdout) and " c++ " not in listing
+    report = json.loads(project.build("-Cout", "-t", "memory", "--json").stdout)
+    heavy = sorted(job["output"] for job in report["jobs"] if job["peak_bytes"] > 60 << 20)
+    assert heavy == [str(build / output) for build in inner for output in build.outputs]
 
 
 def test_a_dead_builds_share_is_free_at_once(project):

@@ -36,7 +36,8 @@ class FakeRunner final : public Runner {
       CHECK_FALSE(disk_.has(words[1]));
       ready_.insert(edge);
     } else {
-      client.finish(edge, {{words[0] == "fail" ? 2 : disk_.has("kill") ? 137 : 0}});
+      const bool is_killed = disk_.has("kill");
+      client.finish(edge, {.status = {words[0] == "fail" ? 2 : is_killed ? 137 : 0}, .may_be_cut_short = is_killed});
     }
     return State::kBusy;
   }

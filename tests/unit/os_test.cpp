@@ -90,7 +90,7 @@ TEST_CASE("a process tree is found with and without the kernel's lists of childr
     const TreeUsage usage = ProcessTable(source).measure({::getpid()});
     CHECK(std::ranges::count(usage.processes, child) == 1);
     CHECK(usage.resident > 0);
-    CHECK(ProcessTable(source).measure({::getpid()}, {&child, 1}).met_excluded);
+    CHECK(ProcessTable(source).measure({::getpid()}, {&child, 1}).left_out == std::vector{child});
   }
   ::kill(child, SIGKILL);
   ::waitpid(child, nullptr, 0);

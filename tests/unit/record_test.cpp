@@ -40,6 +40,7 @@ TEST_CASE_FIXTURE(Scratch, "a record that was cut short is read in dependency or
 TEST_CASE("a recorded command holds no values of variables") {
   CHECK(recordable_command("TOKEN='a b' cmake -E env KEY=c nvcc -DX=1 -c a.cu") ==
         "TOKEN=... cmake -E env KEY=... nvcc -DX=1 -c a.cu");
+  CHECK(recordable_command("sh -c 'cd . && TOKEN=a touch b' '-DX=1'") == "sh -c 'cd . && TOKEN=... touch b' '-DX=1'");
 }
 
 }  // namespace memninja

@@ -20,6 +20,8 @@ TEST_CASE("compilers are recognised behind launchers and cross-compiler names") 
   CHECK(read_command("sccache nvcc -c a.cu").in_daemon);
   CHECK(read_command("distcc g++ -c a.cpp").remote);
   CHECK(read_command(": && /usr/bin/c++ a.o -o app && :").links);
+  for (const char* launcher : {"env -u A -i", "/usr/bin/time -o t.txt", "cmake -E chdir sub", "flock -w 5 lock"})
+    CHECK(read_command(text("{} nvcc -t4 -c a.cu", launcher)).lanes(8) == 4);
   CHECK_FALSE(read_command("python3 gen.py --compiler g++").is_compiler());
   CHECK_FALSE(read_command("echo 'g++ a.cpp'").is_compiler());
 }
@@ -35,6 +37,7 @@ TEST_CASE("nvcc has no more lanes than architectures, and can be narrowed in eve
     CHECK((info.threads_elsewhere ? contains(narrowed, "$NVCC_APPEND_FLAGS --threads 1")
                                   : read_command(narrowed).threads == 1));
   }
+  CHECK(read_command("sh -ec 'cd a && nvcc -t4 -c a.cu'").threads_elsewhere);
   CHECK(read_command("nvcc --threads 1 -c a.cu", {"", "--threads 3"}).lanes(8) == 3);
 }
 
@@ -52,6 +55,12 @@ TEST_CASE("recorded deaths of real compilers are read rightly") {
     CHECK(read == (wanted == expected.end() ? Death::kOwnFault : wanted->second));
   }
   CHECK(count == 62);
+}
+
+TEST_CASE("a later step that speaks of memory is not the compiler") {
+  constexpr std::string_view kCommand = ": && c++ a.o -o test && ./test --list";
+  CHECK(death_of(kCommand, 1, "CUDA error: out of memory\n") == Death::kOwnFault);
+  CHECK(death_of(kCommand, 1, "/usr/bin/ld: final link failed: memory exhausted\n") == Death::kRefused);
 }
 
 TEST_CASE("reported deaths by memory are retried") {

@@ -34,6 +34,8 @@ class Builder final : private Runner::Client {
     /// By the file system's clock.
     Mtime stamp = 0;
     bool is_running = false;
+    /// A generator's outputs as they were before this run.
+    std::vector<FileIdentity> generated{};
   };
 
   const std::string& begin(EdgeId id) override;
@@ -44,8 +46,11 @@ class Builder final : private Runner::Client {
   Result work(Runner& runner);
   [[nodiscard]] Result stop_after_failures() const;
   void prepare_files(EdgeId id, Attempt& attempt);
-  /// The mtime at which an output survives a run that is cut short.
+  /// The mtime at which an output survives an interrupt or a crash of memninja.
   [[nodiscard]] Mtime mtime_to_keep(NodeId output, std::string_view depfile) const;
+  void remove_unless_at(NodeId output, Mtime mtime);
+  void discard_after_interrupt(EdgeId id);
+  void end_unfinished(EdgeId id);
   void report_failure(EdgeId id, const Attempt& attempt, const CommandResult& result);
   /// Passes unchanged outputs on to the plan, and returns the mtime to log.
   Mtime restat(const Edge& edge, Mtime stamp);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ class Meter {
     std::vector<int> last_alive{};
     /// The program that held the most at the peak.
     std::string heaviest{};
+    /// The directories of the builds that it has run.
+    std::set<std::string> nested_builds{};
     CurveRecorder recorder{};
     JobUsage usage{};
 

@@ -52,7 +52,9 @@ class Supervisor final : public Runner {
   /// Returns false if the job's end means that the user has interrupted the build.
   bool conclude(Processes::Exit exit, Client& client);
   void count_kills();
-  Outcome judge(const Processes::Exit& exit, Bytes peak);
+  /// Whether the job failed, and the kernel killed something while it ran.
+  bool saw_kernel_kill(const Processes::Exit& exit);
+  [[nodiscard]] Outcome judge(const Processes::Exit& exit, Bytes peak, bool kernel_killed) const;
   void suspend();
 
   Status& status_;

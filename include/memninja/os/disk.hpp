@@ -44,7 +44,7 @@ class Disk {
   virtual FileIdentity identity(std::string_view path) = 0;
   virtual FileContent read(std::string_view path) = 0;
   virtual void write(std::string_view path, std::string_view content) = 0;
-  /// Creates or touches a file and returns its mtime, which is the file system's idea of now.
+  /// Creates or touches a file and returns its mtime, which is the file system's idea of now; 0 if it cannot.
   virtual Mtime stamp(std::string_view path) = 0;
   virtual void rename(std::string_view from, std::string_view to) = 0;
   virtual void truncate(std::string_view path, Bytes size) = 0;

@@ -19,8 +19,8 @@ struct TreeUsage {
   Bytes mapped = 0;
   int heaviest = 0;
   std::vector<int> processes{};
-  /// The walk met one of the processes that it was told to leave out.
-  bool met_excluded = false;
+  /// The processes that the walk met and was told to leave out.
+  std::vector<int> left_out{};
 };
 
 /// One look at the machine's processes.

@@ -26,6 +26,8 @@ std::string resolve_program(std::string_view program);
 std::optional<Bytes> address_space_limit();
 /// How many files a process may have open.
 int descriptor_limit();
+/// Makes a write past `ulimit -f` return an error instead of ending this process. Its children are not affected.
+void fail_writes_past_size_limit();
 /// The processor time that this thread has used.
 Seconds thread_cpu_time();
 

@@ -35,6 +35,8 @@ class RunReport {
   std::map<int, RunEvent> running_;
   std::vector<RunEvent> ended_;
   std::optional<RunEvent> failure_;
+  /// The command put up with that failure, so a later one is more likely what ended it.
+  bool went_on_after_failure_ = false;
   std::optional<RunEvent> failed_check_;
   bool version_was_asked_ = false;
   bool saw_check_ = false;

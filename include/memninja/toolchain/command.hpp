@@ -24,6 +24,8 @@ struct CommandInfo {
   bool remote = false;
   /// The command lowers its own address-space limit.
   bool sets_ulimit = false;
+  /// Other programs run after the compiler, as for CMake's POST_BUILD.
+  bool has_later_steps = false;
   /// The source file as the command names it; empty for a link.
   std::string source{};
   /// The flags that bear on memory, in order. Paths, defines, warnings and the thread count are left out.

@@ -16,8 +16,13 @@ namespace memninja {
 /// What a `-t` tool is given. It loads only what the tool asks for.
 class ToolCall {
  public:
-  ToolCall(Disk& disk, std::string manifest, const BuildOptions& options, std::vector<std::string> arguments)
-      : disk(disk), options(options), arguments(std::move(arguments)), manifest_(std::move(manifest)) {}
+  ToolCall(std::string name, Disk& disk, std::string manifest, const BuildOptions& options,
+           std::vector<std::string> arguments)
+      : disk(disk),
+        options(options),
+        arguments(std::move(arguments)),
+        name_(std::move(name)),
+        manifest_(std::move(manifest)) {}
 
   Disk& disk;
   const BuildOptions& options;
@@ -40,6 +45,7 @@ class ToolCall {
  private:
   Workspace& load(bool with_logs);
 
+  std::string name_;
   std::string manifest_;
   std::unique_ptr<Workspace> workspace_;
   bool has_logs_ = false;

@@ -41,6 +41,8 @@ struct RecordedJob {
   std::vector<RecordedRun> runs{};
   /// Of the last run.
   Curve curve{};
+  /// The directories of the builds that it ran, which keep their own records.
+  std::vector<std::string> nested_builds{};
 
   [[nodiscard]] Bytes peak() const;
   [[nodiscard]] bool succeeded() const { return !runs.empty() && runs.back().outcome <= Outcome::kSucceededCheaply; }
