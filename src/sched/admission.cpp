@@ -17,6 +17,9 @@ constexpr std::size_t kLookahead = 48;
 constexpr std::size_t kAdmissionBins = 128;
 constexpr Bytes kAloneMargin = 4;
 
+/// A crumb that is free right now is not worth a wait for other builds.
+bool is_crumb(Bytes amount, const MemoryView& memory) { return amount < std::min(memory.budget, memory.ceiling / 100); }
+
 }  // namespace
 
 void Scheduler::admit(int may_start) {
@@ -42,16 +45,16 @@ bool Scheduler::admit_next() {
     peaks += forecaster_.forecast(*job).peak();
     has_company = true;
   }
-  if (!first.alone && peaks <= memory_.budget - memory_.promised) return start(first, Reason::kFits);
+  if (!first.alone && (peaks <= memory_.budget - memory_.promised || is_crumb(peaks, memory_)))
+    return start(first, Reason::kFits);
   return has_company ? admit_by_curves(first) : admit_into_empty_build(first);
 }
 
 bool Scheduler::admit_into_empty_build(Job& first) {
   const bool has_rivals = memory_.rival_running || memory_.rival_queued;
   const Bytes claim = claim_of(first);
-  // A crumb that is free right now is not worth a place in the queue of builds.
-  const bool is_crumb = claim < std::min(memory_.budget, memory_.ceiling / 100);
-  if (has_rivals && !is_crumb && claim >= memory_.budget - memory_.promised) return hold(first, Reason::kOthersHold);
+  if (has_rivals && !is_crumb(claim, memory_) && claim >= memory_.budget - memory_.promised)
+    return hold(first, Reason::kOthersHold);
   return start(first, first.alone ? Reason::kAlone : Reason::kNothingRunning);
 }
 

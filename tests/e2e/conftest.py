@@ -36,7 +36,9 @@ def tools_venv(tmp_path_factory):
 def wheel(checkout, tools_venv, tmp_path_factory):
     """Built from the sdist, which so is tested too. Not optimised, since that takes twice as long."""
     dist = tmp_path_factory.mktemp("dist")
+    # Tests that race against growing memory run meanwhile.
     run(
+        "nice",
         tools_venv / "bin/python",
         "-m",
         "build",

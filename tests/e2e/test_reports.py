@@ -109,7 +109,7 @@ def test_profiles_make_a_first_build_warm(built, way):
     assert "wait with" in done.stderr and "evict" not in done.stderr
 
 
-def test_bad_or_wrong_profiles_cost_a_message_or_time(built):
+def test_bad_or_wrong_profiles_cost_a_message_or_time(built, limits):
     exported = json.loads(built.build("-t", "profiles", "export").stdout)
     for profile in exported["profiles"]:
         profile |= {"kib": [4_000_000_000], "seconds": 1e7}
@@ -118,8 +118,9 @@ def test_bad_or_wrong_profiles_cost_a_message_or_time(built):
     assert "bad.json" in built.build("-t", "profiles", "import", "bad.json", check=False).stderr
     for name in ("bad.json", "wrong.json"):
         built.forget_outputs()
-        built.build(MEMNINJA_PROFILES=name, XDG_CACHE_HOME=built / f"cache-{name}", timeout=60)
-        assert built.is_complete()
+        # Without a limit it would claim the machine from the builds of other tests.
+        done = built.build_under(500, MEMNINJA_PROFILES=name, XDG_CACHE_HOME=built / f"cache-{name}")
+        assert done.returncode == 0 and built.is_complete()
 
 
 def test_the_tools_outlive_the_directory_of_a_run(project, tmp_path):

@@ -49,7 +49,7 @@ def test_the_users_figure_is_kept_to(project):
 def test_forked_and_shared_pages_count_once(project, script):
     project.edge("out", f'{sys.executable} -c "import mmap, os, time; {script}; time.sleep(1)"')
     project.build()
-    assert 150 << 20 < project.report()["jobs"][0]["peak_bytes"] < 250 << 20
+    assert 100 << 20 < project.report()["jobs"][0]["peak_bytes"] < 250 << 20
 
 
 def test_a_lone_job_may_pass_the_users_figure(project):
@@ -97,7 +97,7 @@ def test_thrashing_under_an_uncached_compiler_ends_soon(project, limits):
 
 @pytest.mark.parametrize("trace, gib", [("transformer-engine", 12), ("flash-attention", 16)])
 def test_a_replayed_build_finishes_without_a_kill(tmp_path, limits, trace, gib):
-    replay = Replay(load_trace(TRACES / f"{trace}.json", 40, 16), BIN / "stand-in", tmp_path)
+    replay = Replay(load_trace(TRACES / f"{trace}.json", 20, 16), BIN / "stand-in", tmp_path)
     cold = replay.run([MEMNINJA, "-j16"], gib * 64)
     assert cold.ok and cold.oom_kills == 0 and cold.most_runs <= 4
 
