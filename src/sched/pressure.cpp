@@ -133,12 +133,12 @@ class PressureRelief {
     return (memory_.budget + memory_.ceiling) / 2 - (lead_ != nullptr ? lead_->run.burst / 2 : 0);
   }
 
-  /// The job that loses the least work for the memory that it frees.
+  /// The job that loses the least work for the memory that it frees. Earlier runs count heavily, since a job's last
+  /// run holds up the whole build.
   [[nodiscard]] Job* cheapest_victim() const {
     const auto cost = [&](const Job& job) {
-      return std::tuple(
-          job.spec.job_class != JobClass::kCompiler, !matters(job), job.runs >= kMaxRuns - 1,
-          job.run.progress * job.runs * (&job == lead_ ? tuning::kLeadWorth : 1) / static_cast<double>(job.run.use));
+      return std::tuple(job.spec.job_class != JobClass::kCompiler, !matters(job), job.runs >= kMaxRuns - 1,
+                        job.run.progress * job.runs * job.runs / static_cast<double>(job.run.use));
     };
     Job* victim = nullptr;
     for (const Entry& entry : line_) {

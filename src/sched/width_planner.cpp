@@ -122,11 +122,13 @@ void plan_widths(std::span<Job* const> jobs, Bytes budget, int slots) {
 
 std::size_t width_for_share(const Job& job, const Forecaster& forecaster, Bytes budget, bool contended) {
   const std::vector<Width>& widths = job.spec.estimate.widths;
+  // A job that was stopped while it grew had, as a rule, most of its growth ahead. One that had outlasted its siblings
+  // has less of it left, and would lose the most time with fewer threads.
+  const Seconds usual = forecaster.duration(job);
+  const double growth = 1 + tuning::kWideGrowth / (1 + (usual > 0 ? job.run.progress / usual : 0));
   const auto is_too_wide = [&](std::size_t width) {
     if (!contended) return forecaster.whole_peak(job, width) > budget;
-    // A job that was stopped while it grew had, as a rule, most of its growth ahead.
-    const Bytes expected =
-        std::max(forecaster.whole_peak(job, width), scaled(widths[width].at_least, tuning::kWideGrowth));
+    const Bytes expected = std::max(forecaster.whole_peak(job, width), scaled(widths[width].at_least, growth));
     // Giving up threads that are mostly idle costs little time. Giving up busy ones saves no memory-time.
     const bool is_cheap = widths[width + 1].threads >= 0.8 * typical_busy_cores(widths.front().threads);
     return expected > scaled(budget, is_cheap ? tuning::kCheapShare : tuning::kCostlyShare);

@@ -5,27 +5,25 @@
 namespace memninja::tuning {
 
 // A job without a curve of its own is expected to reach a share of its siblings' mean peak, or a multiple of what it
-// has reached. Admission expects less than the pause rule allows for, since not all jobs peak at once.
+// has reached. Admission expects less of siblings than the pause rule, since not all jobs peak at once. The pause rule
+// expects little more of a job that has outgrown them, since a pause on a guess idles memory.
 constexpr double kSiblingShare = 0.9;
 constexpr double kSiblingNeed = 1.4;
 constexpr double kRisingAdmit = 1.2;
-constexpr double kRisingNeed = 1.3;
+constexpr double kRisingNeed = 1.1;
 
 /// It is past its peak below this share of it, if that peak was at least `kRealPeak` of its siblings'.
 constexpr double kPastPeakShare = 0.7;
-constexpr double kRealPeak = 0.6;
+constexpr double kRealPeak = 0.4;
 
-/// How much further a wide nvcc job that was evicted is taken to have been going.
-constexpr double kWideGrowth = 3.5;
+/// How many times its size a wide nvcc job is taken to have had ahead, if it was evicted as soon as it started.
+constexpr double kWideGrowth = 6;
 /// The shares of the budget above which a job gives up threads that are mostly idle, and threads that are busy.
-constexpr double kCheapShare = 0.2;
+constexpr double kCheapShare = 0.1;
 constexpr double kCostlyShare = 0.6;
 
 /// A job on its first run is evicted once it has been paused for this share of the time that it has run.
-constexpr double kIdleRent = 0.8;
-
-/// A lead that could be narrowed is evicted like any other job, and its work counts for only this share.
-constexpr double kLeadWorth = 0.1;
+constexpr double kIdleRent = 0.6;
 
 /// A job is level if it will grow by less than `kLevelGrowth` of the budget in the next `kLevelSpan` of its time. It
 /// then runs on until use is `kLevelRoom` of the way from the budget to the point of eviction.
