@@ -9,8 +9,8 @@ namespace memninja {
 
 namespace {
 
-/// About as fast as one core can fault in huge pages.
-constexpr Bytes kFastestGrowthPerSecond = 4 * kGiB;
+/// One core faults in huge pages at 6 or 7 GiB a second, when another job has just freed them.
+constexpr Bytes kFastestGrowthPerSecond = 10 * kGiB;
 constexpr Seconds kShortestGlanceInterval = 0.002;
 constexpr Seconds kLongestGlanceInterval = 0.1;
 constexpr Seconds kShortestSampleInterval = 0.01;

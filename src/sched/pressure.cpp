@@ -184,17 +184,20 @@ class PressureRelief {
     Bytes freed = leaving_;
     Bytes spare = kUnlimited;  // What later jobs may take before an earlier one cannot reach its peak.
     if (memory_.outranked) spare = room - others_need;
+    const Bytes leeway = memory_.budget / 100;
     bool any_paused = false;
     for (const Entry& entry : line_) {
       Job& job = *entry.job;
       if (job.state == Job::State::kEvicting) continue;
       const bool paused = job.state == Job::State::kPaused;
-      const Bytes step = job.run.burst + (paused ? memory_.budget / 100 : 0);
+      const Bytes step = job.run.burst + (paused ? leeway : 0);
       const bool runs = may_run(entry, step < room, step < spare);
       if (runs == paused) {
         const Reason reason = runs ? Reason::kFits : step < room ? Reason::kRoomForElder : Reason::kNoRoom;
         decide(job, runs ? Action::kResume : Action::kPause, reason, entry.need);
       }
+      // Its last growth may have been slowed by the crowd, so without this all paused jobs would go on at once.
+      if (runs && paused && &job != lead_) job.run.burst = std::max(job.run.burst, leeway);
       any_paused = any_paused || !runs;
       if (runs) {
         room -= job.run.burst;

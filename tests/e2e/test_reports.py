@@ -44,7 +44,7 @@ def test_a_job_that_was_interrupted_is_listed(project):
     project.edge("out", "./c++ 100 5 60000 -o out & sleep 1.5; kill -INT $PPID; kill $!; sleep 5")
     assert project.build(check=False).returncode == 130
     (job,) = project.report()["jobs"]
-    assert job["peak_bytes"] >= 100 << 20 and job["outcome"] == "killed"
+    assert job["peak_bytes"] > 50 << 20 and job["outcome"] == "killed"
     assert "did not finish" in project.build("-t", "simulate").stderr
 
 

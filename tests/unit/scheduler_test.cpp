@@ -110,6 +110,19 @@ TEST_CASE("known spikes are staggered, which beats reserving their peaks") {
   CHECK(result.time < 12 * 20 / 2);
 }
 
+TEST_CASE("the room from an eviction does not set all paused jobs going at once") {
+  SimMachine machine{.limit = kLimit, .slots = 32};
+  std::vector<Bytes> room_at_resume;
+  machine.observer = [&](Seconds, const Decision& decision) {
+    if (decision.action == Action::kResume) room_at_resume.push_back(decision.available);
+  };
+  Curve steady{200};
+  for (int i = 1; i <= 200; ++i) steady.steps.push_back(kMiB * i);
+  CHECK(simulate(std::vector<SimJob>(32, job_with(steady)), machine).finished);
+  REQUIRE_FALSE(room_at_resume.empty());
+  CHECK(std::ranges::count(room_at_resume, room_at_resume.front()) < 16);
+}
+
 TEST_CASE("a job that is too big at full width finishes with fewer threads") {
   const SimResult result = simulate({job_with(spike(12 * kGiB), 4)}, {.limit = kLimit});
   CHECK(result.finished);
