@@ -65,6 +65,19 @@ SimResult WhatIf::run(Bytes limit, int slots, bool warm) const {
   return simulate(warm ? warm_ : cold_, {.limit = limit, .slots = slots, .pool_depths = pool_depths_});
 }
 
+std::optional<Seconds> WhatIf::time(Bytes limit, int slots, bool warm) const {
+  const SimResult result = run(limit, slots, warm);
+  if (!result.finished) return std::nullopt;
+  if (result.restarts == 0) return result.time;
+  // A few bytes can decide which job is evicted, so one run may be far from the usual.
+  std::vector<Seconds> times = {result.time};
+  for (const double share : {0.96, 0.98, 1.02, 1.04}) {
+    if (const SimResult nearby = run(scaled(limit, share), slots, warm); nearby.finished) times.push_back(nearby.time);
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
 Bytes WhatIf::least_memory() const {
   const auto narrow_peak = [](const SimJob& job) { return job.phony ? 0 : job.curve.peak() / job.lanes; };
   if (warm_.empty()) return 0;

@@ -98,11 +98,7 @@ int tools::simulate(ToolCall& call) {
   Predictions all{{}, what_if.least_memory(), what_if.enough_memory(most_slots), most_slots};
   for (const Bytes size : sizes.empty() ? sizes_between(all.least, all.enough) : sizes) {
     for (const int slots : slot_counts) {
-      const auto time = [&](bool warm) {
-        const SimResult result = what_if.run(size, slots, warm);
-        return result.finished ? std::optional(result.time) : std::nullopt;
-      };
-      all.rows.push_back({size, slots, time(false), time(true)});
+      all.rows.push_back({size, slots, what_if.time(size, slots, false), what_if.time(size, slots, true)});
     }
   }
   as_json ? print_predictions_json(all) : print_predictions_table(all);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "memninja/sim/simulator.hpp"
@@ -12,14 +13,16 @@ class WhatIf {
  public:
   explicit WhatIf(const BuildRecord& record);
 
-  /// `warm` says whether the scheduler has the profiles of an earlier build.
-  [[nodiscard]] SimResult run(Bytes limit, int slots, bool warm) const;
+  /// Nothing if the build does not fit. `warm` says whether the scheduler has the profiles of an earlier build.
+  [[nodiscard]] std::optional<Seconds> time(Bytes limit, int slots, bool warm) const;
   /// The least memory in which every job can finish.
   [[nodiscard]] Bytes least_memory() const;
   /// The memory past which a warm build gets no faster.
   [[nodiscard]] Bytes enough_memory(int slots) const;
 
  private:
+  [[nodiscard]] SimResult run(Bytes limit, int slots, bool warm) const;
+
   std::vector<SimJob> cold_;
   std::vector<SimJob> warm_;
   std::vector<int> pool_depths_;
