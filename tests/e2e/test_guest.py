@@ -33,7 +33,8 @@ def in_guest(project):
 
 
 def test_a_group_kill_under_cgroup_v2_never_comes(project, in_guest):
-    project.hogs(8, 100, 600, 300)
+    # The host may hold up the guest's processor that memninja is on, while jobs grow on the other.
+    project.hogs(8, 100, 1500, 300)
     output = in_guest(
         1024,
         POD

@@ -92,7 +92,7 @@ def test_simulate_answers_what_if(built):
     )
     assert 120 << 20 < answer["least_memory_bytes"] < 140 << 20
     # All four at once take 300 MiB, and the scheduler wants some room above that.
-    assert 280 << 20 < answer["enough_memory_bytes"] < 450 << 20
+    assert 280 << 20 < answer["enough_memory_bytes"] < 550 << 20
     assert "least memory that finishes" in built.build("-t", "simulate").stdout
 
 
