@@ -16,7 +16,7 @@ endif()
 
 # One folder of src/ as a library. The other arguments are the libraries that it uses.
 function(memninja_folder name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/(main|preload)\\.cpp$")
   add_library(memninja_${name} STATIC ${sources})
   target_link_libraries(memninja_${name} PUBLIC memninja_settings ${ARGN})

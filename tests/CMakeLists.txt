@@ -21,7 +21,7 @@ if(MEMNINJA_SANITIZE MATCHES fuzzer)
 else()
   add_library(fuzz-readers OBJECT fuzz/readers.cpp)
 endif()
-target_link_libraries(fuzz-readers PRIVATE memninja_build)
+target_link_libraries(fuzz-readers PRIVATE memninja_engine)
 
 memninja_program(hog e2e/hog.cpp)
 memninja_program(without-syscall e2e/without_syscall.cpp)

@@ -4,10 +4,10 @@
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/build/build.hpp"
 #include "memninja/cli/request.hpp"
-#include "memninja/os/guardian.hpp"
-#include "memninja/os/system.hpp"
+#include "memninja/engine/invocation.hpp"
+#include "memninja/platform/guardian.hpp"
+#include "memninja/platform/system.hpp"
 #include "memninja/tools/tool.hpp"
 
 namespace memninja {
@@ -21,7 +21,7 @@ namespace {
 }
 
 [[noreturn]] void build(const Request& request, RunFolder* folder) {
-  Build build(real_disk(), request.manifest, request.options, folder);
+  Invocation build(real_disk(), request.manifest, request.options, folder);
   const int exit_code = build.run(request.operands);
   if (request.wants_statistics) print(build.statistics());
   leave(exit_code);

@@ -10,8 +10,8 @@
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/base/version.hpp"
-#include "memninja/os/options.hpp"
-#include "memninja/os/system.hpp"
+#include "memninja/platform/option_reader.hpp"
+#include "memninja/platform/system.hpp"
 #include "memninja/toolchain/shell_words.hpp"
 #include "memninja/tools/tool.hpp"
 

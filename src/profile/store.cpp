@@ -11,8 +11,8 @@
 
 #include "memninja/base/diagnostics.hpp"
 #include "memninja/base/path.hpp"
-#include "memninja/os/private_files.hpp"
-#include "memninja/os/system.hpp"
+#include "memninja/platform/private_files.hpp"
+#include "memninja/platform/system.hpp"
 
 namespace memninja {
 

@@ -4,8 +4,8 @@
 #include "memninja/base/format.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/os/disk.hpp"
-#include "memninja/os/process_tree.hpp"
+#include "memninja/platform/disk.hpp"
+#include "memninja/platform/process_tree.hpp"
 
 namespace memninja {
 

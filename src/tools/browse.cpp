@@ -1,10 +1,10 @@
 #include "memninja/base/embed.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
-#include "memninja/os/system.hpp"
+#include "memninja/platform/system.hpp"
+#include "memninja/record/json.hpp"
 #include "memninja/tools/page.hpp"
 #include "memninja/tools/tool.hpp"
-#include "memninja/trace/json.hpp"
 
 namespace memninja {
 

@@ -2,7 +2,7 @@
 #include "memninja/base/messages.hpp"
 #include "memninja/graph/expand.hpp"
 #include "memninja/graph/walk.hpp"
-#include "memninja/os/system.hpp"
+#include "memninja/platform/system.hpp"
 #include "memninja/tools/tool.hpp"
 
 namespace memninja {

@@ -1,8 +1,8 @@
 #include "memninja/base/arguments.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/strings.hpp"
+#include "memninja/record/json.hpp"
 #include "memninja/tools/tool.hpp"
-#include "memninja/trace/json.hpp"
 
 namespace memninja {
 

@@ -4,9 +4,9 @@
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/strings.hpp"
+#include "memninja/record/json.hpp"
 #include "memninja/sim/what_if.hpp"
 #include "memninja/tools/tool.hpp"
-#include "memninja/trace/json.hpp"
 
 namespace memninja {
 

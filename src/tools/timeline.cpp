@@ -5,9 +5,9 @@
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/strings.hpp"
+#include "memninja/record/json.hpp"
 #include "memninja/tools/page.hpp"
 #include "memninja/tools/tool.hpp"
-#include "memninja/trace/json.hpp"
 
 namespace memninja {
 

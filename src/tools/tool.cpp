@@ -2,10 +2,10 @@
 
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"
-#include "memninja/build/targets.hpp"
+#include "memninja/engine/targets.hpp"
 #include "memninja/plan/dyndep_loader.hpp"
-#include "memninja/trace/record_file.hpp"
-#include "memninja/trace/run_folder.hpp"
+#include "memninja/record/record_file.hpp"
+#include "memninja/record/run_folder.hpp"
 
 namespace memninja {
 

@@ -4,8 +4,8 @@
 
 #include "../unit/fake_disk.hpp"
 #include "memninja/base/environment.hpp"
-#include "memninja/build/builder.hpp"
-#include "memninja/build/dry_runner.hpp"
+#include "memninja/engine/builder.hpp"
+#include "memninja/engine/dry_runner.hpp"
 #include "memninja/parse/depfile.hpp"
 #include "memninja/parse/show_includes.hpp"
 

@@ -1,5 +1,4 @@
-#include "memninja/build/budget.hpp"
-
+#include "memninja/governor/shared_budget.hpp"
 #include "memninja/sched/headroom.hpp"
 #include "support.hpp"
 
@@ -10,7 +9,7 @@ namespace {
 constexpr std::uint64_t kContainer = 7;
 const MemoryReading kReading{{{0, 64 * kGiB, 10 * kGiB, "machine"}, {kContainer, 8 * kGiB, 3 * kGiB, "container"}}};
 
-MemoryView view_with(const LedgerEntry& self, const std::vector<LedgerEntry>& peers) {
+MemoryView view_with(const RegistryEntry& self, const std::vector<RegistryEntry>& peers) {
   return work_out_budget(kReading, {2 * kGiB}, self, peers, 100).view;
 }
 
@@ -31,7 +30,7 @@ TEST_CASE("the user's figure only lowers the budget, and is shared by builds tha
 }
 
 TEST_CASE("another build's growth counts only if it is alive and under the same limit") {
-  LedgerEntry peer{.updated = 100, .growth = kGiB, .oldest_start = 1};
+  RegistryEntry peer{.updated = 100, .growth = kGiB, .oldest_start = 1};
   CHECK(view_with({}, {peer}).promised == 0);
   peer.levels = {kContainer};
   CHECK(view_with({}, {peer}).promised == kGiB);

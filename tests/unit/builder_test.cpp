@@ -1,4 +1,4 @@
-#include "memninja/build/builder.hpp"
+#include "memninja/engine/builder.hpp"
 
 #include <deque>
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "memninja/base/error.hpp"
-#include "memninja/os/disk.hpp"
+#include "memninja/platform/disk.hpp"
 
 namespace memninja {
 

@@ -1,4 +1,4 @@
-#include "memninja/trace/record_file.hpp"
+#include "memninja/record/record_file.hpp"
 #include "support.hpp"
 
 namespace memninja {

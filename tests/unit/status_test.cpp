@@ -1,5 +1,5 @@
-#include "memninja/build/line_printer.hpp"
-#include "memninja/build/status_format.hpp"
+#include "memninja/status/line_printer.hpp"
+#include "memninja/status/status_format.hpp"
 #include "support.hpp"
 
 namespace memninja {

@@ -8,7 +8,7 @@
 
 #include "memninja/base/error.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/os/disk.hpp"
+#include "memninja/platform/disk.hpp"
 
 namespace memninja {
 

@@ -1,15 +1,15 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "memninja/toolchain/death.hpp"
+#include "memninja/toolchain/failure_cause.hpp"
 #include "support.hpp"
 
 namespace memninja {
 
 namespace {
 
-Death death_of(std::string_view command, int code, std::string_view output, bool kernel_killed = false) {
-  return read_death(read_command(command), {code}, output, kernel_killed);
+FailureCause death_of(std::string_view command, int code, std::string_view output, bool kernel_killed = false) {
+  return find_failure_cause(read_command(command), {code}, output, kernel_killed);
 }
 
 }  // namespace
@@ -42,8 +42,9 @@ TEST_CASE("nvcc has no more lanes than architectures, and can be narrowed in eve
 }
 
 TEST_CASE("recorded deaths of real compilers are read rightly") {
-  const std::map<std::string, Death> expected = {
-      {"SIGKILL", Death::kKilled}, {"SIGTERM", Death::kKilled}, {"allocation refused", Death::kRefused}};
+  const std::map<std::string, FailureCause> expected = {{"SIGKILL", FailureCause::kKilled},
+                                                        {"SIGTERM", FailureCause::kKilled},
+                                                        {"allocation refused", FailureCause::kRefused}};
   std::ifstream file(TEST_DATA "/failure-signatures.jsonl");
   int count = 0;
   for (std::string line; std::getline(file, line); ++count) {
@@ -51,25 +52,26 @@ TEST_CASE("recorded deaths of real compilers are read rightly") {
     CAPTURE(line);
     const int code = death.value("exit", 128 + death.value("signal", 0));
     const auto wanted = expected.find(death["cause"]);
-    const Death read = death_of(death["driver"].get<std::string>(), code, death["output"].get<std::string>());
-    CHECK(read == (wanted == expected.end() ? Death::kOwnFault : wanted->second));
+    const FailureCause read = death_of(death["driver"].get<std::string>(), code, death["output"].get<std::string>());
+    CHECK(read == (wanted == expected.end() ? FailureCause::kOwnFault : wanted->second));
   }
   CHECK(count == 62);
 }
 
 TEST_CASE("a later step that speaks of memory is not the compiler") {
   constexpr std::string_view kCommand = ": && c++ a.o -o test && ./test --list";
-  CHECK(death_of(kCommand, 1, "CUDA error: out of memory\n") == Death::kOwnFault);
-  CHECK(death_of(kCommand, 1, "/usr/bin/ld: final link failed: memory exhausted\n") == Death::kRefused);
+  CHECK(death_of(kCommand, 1, "CUDA error: out of memory\n") == FailureCause::kOwnFault);
+  CHECK(death_of(kCommand, 1, "/usr/bin/ld: final link failed: memory exhausted\n") == FailureCause::kRefused);
 }
 
 TEST_CASE("reported deaths by memory are retried") {
-  CHECK(death_of("nvcc -c a.cu", 9, "nvcc error   : 'cicc' died due to signal 9 (Kill signal)\n") == Death::kKilled);
+  CHECK(death_of("nvcc -c a.cu", 9, "nvcc error   : 'cicc' died due to signal 9 (Kill signal)\n") ==
+        FailureCause::kKilled);
   for (const char* line : {"a.cpp(9): fatal error C1060: compiler is out of heap space",
                            "a.cpp(9): fatal error C1002: compiler is out of heap space in pass 2",
                            "c1xx: fatal error C1076: compiler limit: internal heap limit reached",
                            "LINK : fatal error LNK1102: out of memory"}) {
-    CHECK(death_of("cl.exe /c a.cpp", 2, line) == Death::kRefused);
+    CHECK(death_of("cl.exe /c a.cpp", 2, line) == FailureCause::kRefused);
   }
 }
 
@@ -83,7 +85,7 @@ TEST_CASE("real errors are not retried, whatever they quote and whoever else was
         "a.cu(4): error: out of memory\nKilled\n", "a.cpp:1:1: error: unknown type name 'Killed'\nKilled\n^\n",
         "/usr/bin/ld: a.o: in function `main':\na.c:(.text+0x5): undefined reference to `Killed'\n"}) {
     CAPTURE(output);
-    CHECK(death_of("nvcc -c a.cu", 1, output, true) == Death::kOwnFault);
+    CHECK(death_of("nvcc -c a.cu", 1, output, true) == FailureCause::kOwnFault);
   }
 }
 
@@ -92,14 +94,14 @@ TEST_CASE("a kill is retried whatever the warnings before it mention") {
        {"src/error.cpp:3:5: warning: unused", "In file included from /usr/include/c++/12/system_error:41,",
         "a.cpp:9:4:   required from 'f(std::error_code)'", "a.cu(12): remark: cudaError_t is ignored"}) {
     CHECK(death_of("g++ -c a.cpp", 1, line + "\ng++: fatal error: Killed signal terminated program cc1plus\n") ==
-          Death::kKilled);
+          FailureCause::kKilled);
   }
 }
 
 TEST_CASE("another command is retried only on the kernel's evidence") {
-  CHECK(death_of("python3 gen.py", 137, "Killed\n") == Death::kOwnFault);
-  CHECK(death_of("python3 gen.py", 137, "Killed\n", true) == Death::kKilled);
-  CHECK(death_of("python3 gen.py", 1, "ValueError\n", true) == Death::kOwnFault);
+  CHECK(death_of("python3 gen.py", 137, "Killed\n") == FailureCause::kOwnFault);
+  CHECK(death_of("python3 gen.py", 137, "Killed\n", true) == FailureCause::kKilled);
+  CHECK(death_of("python3 gen.py", 1, "ValueError\n", true) == FailureCause::kOwnFault);
 }
 
 TEST_CASE("the first error is found among warnings") {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "memninja/build/options.hpp"
+#include "memninja/base/build_options.hpp"
 
 namespace memninja {
 

@@ -7,7 +7,7 @@
 
 #include "memninja/base/arena.hpp"
 #include "memninja/base/string_index.hpp"
-#include "memninja/os/disk.hpp"
+#include "memninja/platform/disk.hpp"
 
 namespace memninja {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "memninja/graph/graph.hpp"
-#include "memninja/os/disk.hpp"
+#include "memninja/platform/disk.hpp"
 
 namespace memninja {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "memninja/os/disk.hpp"
 #include "memninja/parse/dyndep.hpp"
+#include "memninja/platform/disk.hpp"
 
 namespace memninja {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "memninja/profile/database.hpp"
-#include "memninja/profile/estimate.hpp"
 #include "memninja/profile/key.hpp"
+#include "memninja/sched/estimate.hpp"
 
 namespace memninja {
 

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "memninja/base/ids.hpp"
-#include "memninja/profile/estimate.hpp"
+#include "memninja/sched/estimate.hpp"
 
 namespace memninja {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "memninja/record/record.hpp"
 #include "memninja/sim/simulator.hpp"
-#include "memninja/trace/record.hpp"
 
 namespace memninja {
 

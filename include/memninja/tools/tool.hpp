@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "memninja/build/options.hpp"
-#include "memninja/build/workspace.hpp"
-#include "memninja/os/options.hpp"
-#include "memninja/trace/record.hpp"
+#include "memninja/base/build_options.hpp"
+#include "memninja/engine/workspace.hpp"
+#include "memninja/platform/option_reader.hpp"
+#include "memninja/record/record.hpp"
 
 namespace memninja {
 

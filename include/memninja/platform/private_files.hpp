@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "memninja/platform/disk.hpp"
+
+namespace memninja {
+
+/// Creates a directory that only this user can enter, with any missing parents. Returns whether `path` now is a
+/// directory of this user's that nobody else can write to.
+bool make_private_directory(const std::string& path);
+
+/// Whether no other user can change or replace `path`, or any directory above it.
+bool is_safe_from_other_users(const std::string& path);
+
+/// Where memninja keeps what it learns; nothing if the user has no home. It may not exist yet.
+std::optional<std::string> cache_directory();
+
+/// `PARENT/memninja-UID`, made private; nothing if that cannot be done.
+std::optional<std::string> private_directory_in(std::string_view parent);
+
+/// The directories in which to keep files that must outlive a build, best first. Each may still be unusable.
+std::vector<std::string> private_places();
+
+/// Opens a file that only this user can read, for appending; null if that fails. Failed appends are dropped.
+std::unique_ptr<Appender> open_private_file(std::string_view path);
+
+}  // namespace memninja

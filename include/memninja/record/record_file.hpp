@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "memninja/platform/disk.hpp"
+#include "memninja/record/record.hpp"
+
+namespace memninja {
+
+/// The record's name in a build directory.
+constexpr std::string_view kRecordName = ".memninja_record";
+
+/// Writes a build's record as it goes, so that one that dies leaves most of it. Trouble with it never fails a build.
+class RecordWriter {
+ public:
+  /// Replaces each of `paths` by a file that only this user can read.
+  RecordWriter(const std::vector<std::string>& paths, const RecordHeader& header);
+  RecordWriter(const RecordWriter&) = delete;
+  RecordWriter& operator=(const RecordWriter&) = delete;
+  ~RecordWriter();
+
+  void add(const RecordedJob& job);
+  /// Keeps ever fewer samples as the build goes on, but never drops a peak.
+  void add(const MemorySample& sample);
+
+ private:
+  void write_sample();
+  void flush();
+
+  std::vector<std::unique_ptr<Appender>> files_;
+  std::string unwritten_;
+  std::optional<MemorySample> highest_;
+  Seconds sample_due_ = 0;
+  Seconds flush_due_ = 0;
+};
+
+/// Throws if the file is missing or of another version. Damaged lines are left out.
+BuildRecord read_record(const std::string& path);
+/// Adds the jobs of the builds that its jobs ran, from the records in their directories.
+BuildRecord with_nested_builds(BuildRecord record);
+
+/// `command` cut short, and without the values of the variables that it sets, which may be secrets.
+std::string recordable_command(std::string_view command);
+
+}  // namespace memninja

@@ -1,0 +1,64 @@
+// pip hides a build's output and deletes its directory. So `memninja-run` makes a folder for each command that it
+// runs, and every memninja below that command reports into it.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memninja/platform/disk.hpp"
+#include "memninja/record/record.hpp"
+
+namespace memninja {
+
+/// What one memninja tells `memninja-run`.
+struct RunEvent {
+  enum class Kind { kVersionAsked, kBuildStarted, kProgress, kFailure, kBuildEnded, kNoWork };
+
+  Kind kind = Kind::kProgress;
+  int process = 0;
+  /// The build is one of CMake's checks, which are meant to fail at times.
+  bool is_check = false;
+  int finished = 0;
+  int total = 0;
+  /// Progress: what memory holds back. Failure: the file. End: the summary, if memory was short.
+  std::string subject{};
+  /// Failure: the first real error.
+  std::string message{};
+  bool for_lack_of_memory = false;
+};
+
+class RunFolder {
+ public:
+  static constexpr const char* kVariable = "MEMNINJA_RUN_FOLDER";
+
+  /// The folder of the `memninja-run` above this process, if there is one.
+  static std::optional<RunFolder> enclosing();
+  /// Makes a new folder and removes the oldest ones. Throws if there is no private place for it.
+  static RunFolder create();
+  /// The newest folder in which a build was recorded.
+  static std::optional<RunFolder> last_with_record();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string log_path() const { return path_ + "/build.log"; }
+  [[nodiscard]] std::string new_record_path() const;
+
+  void log(std::string_view lines);
+  void post(RunEvent event);
+  /// The events posted since the last call.
+  std::vector<RunEvent> take_events();
+  /// All of its builds as one.
+  [[nodiscard]] BuildRecord read_records() const;
+
+ private:
+  explicit RunFolder(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+  std::unique_ptr<Appender> log_;
+  std::unique_ptr<Appender> events_;
+  std::size_t events_taken_ = 0;
+};
+
+}  // namespace memninja

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "memninja/platform/exit_status.hpp"
+#include "memninja/toolchain/command.hpp"
+
+namespace memninja {
+
+enum class FailureCause {
+  kOwnFault,  ///< A real error, which a retry would only repeat.
+  kKilled,    ///< By the kernel, earlyoom or a sandbox.
+  kRefused,   ///< An allocation failed.
+};
+
+/// Why a command failed. `kernel_killed` says whether the kernel counted an out-of-memory kill while it ran.
+FailureCause find_failure_cause(const CommandInfo& command, const ExitStatus& status, std::string_view output,
+                                bool kernel_killed);
+
+/// The line of a failed command's output that says best what is wrong.
+std::string first_error(std::string_view output, const ExitStatus& status);
+
+}  // namespace memninja

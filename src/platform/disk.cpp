@@ -1,0 +1,29 @@
+#include "memninja/platform/disk.hpp"
+
+#include <vector>
+
+#include "memninja/base/error.hpp"
+#include "memninja/base/path.hpp"
+
+namespace memninja {
+
+void Disk::make_parent_directories(std::string_view path) {
+  std::vector<std::string_view> absent;
+  for (auto parent = parent_path(path); !parent.empty() && mtime(parent) == 0; parent = parent_path(parent)) {
+    absent.push_back(parent);
+  }
+  for (auto parent = absent.rbegin(); parent != absent.rend(); ++parent) make_directory(*parent);
+}
+
+void Disk::replace(std::string_view path, std::string_view suffix, std::string_view content) {
+  const std::string temporary = std::string(path).append(suffix);
+  try {
+    write(temporary, content);
+    rename(temporary, path);
+  } catch (const Error&) {
+    remove(temporary);
+    throw;
+  }
+}
+
+}  // namespace memninja

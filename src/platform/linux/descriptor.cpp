@@ -1,0 +1,86 @@
+#include "memninja/platform/descriptor.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "memninja/base/strings.hpp"
+
+namespace memninja {
+
+namespace {
+
+struct flock byte_range(long byte, short type) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = byte;
+  range.l_len = 1;
+  return range;
+}
+
+}  // namespace
+
+Descriptor::Descriptor(std::string_view path, int flags, unsigned mode)
+    : number_(::open(std::string(path).c_str(), flags | O_CLOEXEC, mode)) {}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+std::error_code Descriptor::write_all(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(number_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return last_error();
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return {};
+}
+
+std::string Descriptor::read_from_start() const {
+  std::string content;
+  std::array<char, 8192> chunk;
+  for (;;) {
+    const ssize_t size = ::pread(number_, chunk.data(), chunk.size(), static_cast<off_t>(content.size()));
+    if (size <= 0) return content;
+    content.append(chunk.data(), static_cast<std::size_t>(size));
+    // The kernel hands out whole lines, a page at a time, so a read far short of a page is the last.
+    if (size < 2048) return content;
+  }
+}
+
+bool Descriptor::try_lock(long byte, bool exclusive) const {
+  auto range = byte_range(byte, exclusive ? F_WRLCK : F_RDLCK);
+  return ::fcntl(number_, F_OFD_SETLK, &range) == 0;
+}
+
+void Descriptor::unlock(long byte) const {
+  auto range = byte_range(byte, F_UNLCK);
+  ::fcntl(number_, F_OFD_SETLK, &range);
+}
+
+bool Descriptor::is_locked_elsewhere(long byte) const {
+  auto range = byte_range(byte, F_WRLCK);
+  return ::fcntl(number_, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::string read_kernel_file(std::string_view path) {
+  const Descriptor file(path, O_RDONLY);
+  return file ? file.read_from_start() : std::string();
+}
+
+long long kernel_field(std::string_view content, std::string_view name) {
+  for (std::size_t at = content.find(name); at != std::string_view::npos; at = content.find(name, at + 1)) {
+    const std::string_view rest = content.substr(at + name.size());
+    const std::size_t digits = rest.find_first_not_of(": \t");
+    if ((at == 0 || content[at - 1] == '\n') && digits > 0 && digits != std::string_view::npos)
+      return leading_number<long long>(rest.substr(digits));
+  }
+  return -1;
+}
+
+}  // namespace memninja

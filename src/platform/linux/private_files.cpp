@@ -1,0 +1,105 @@
+#include "memninja/platform/private_files.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "memninja/base/diagnostics.hpp"
+#include "memninja/base/environment.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/platform/descriptor.hpp"
+
+namespace memninja {
+
+namespace {
+
+class BestEffortAppender final : public Appender {
+ public:
+  explicit BestEffortAppender(Descriptor file) : file_(std::move(file)) {}
+  void append(std::string_view bytes) override {
+    if (const std::error_code error = file_.write_all(bytes)) diagnose("a record was not written: {}", error.message());
+  }
+
+ private:
+  Descriptor file_;
+};
+
+/// Many systems give each user a group of their own and let it write. The files are read directly, because a static
+/// program has no name service.
+bool is_own_group(gid_t id) {
+  using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+  const File users(std::fopen("/etc/passwd", "re"), std::fclose);
+  const File groups(std::fopen("/etc/group", "re"), std::fclose);
+  if (!users || !groups) return false;
+  std::string name;
+  while (const passwd* user = ::fgetpwent(users.get())) {
+    if (user->pw_uid == ::geteuid()) name = user->pw_name;
+  }
+  while (const group* entry = ::fgetgrent(groups.get())) {
+    if (entry->gr_gid == id) return name == entry->gr_name && entry->gr_mem[0] == nullptr;
+  }
+  return false;
+}
+
+bool others_can_write(const struct stat& status) {
+  return (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !is_own_group(status.st_gid));
+}
+
+}  // namespace
+
+bool make_private_directory(const std::string& path) {
+  if (::mkdir(path.c_str(), 0700) != 0 && errno == ENOENT && !parent_path(path).empty()) {
+    make_private_directory(std::string(parent_path(path)));
+    ::mkdir(path.c_str(), 0700);
+  }
+  struct stat status {};
+  return ::lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() &&
+         !others_can_write(status);
+}
+
+bool is_safe_from_other_users(const std::string& path) {
+  std::error_code error;
+  std::filesystem::path place = std::filesystem::canonical(path, error);
+  for (bool is_target = true; !error; is_target = false, place = place.parent_path()) {
+    struct stat status {};
+    if (::stat(place.c_str(), &status) != 0 || (status.st_uid != 0 && status.st_uid != ::geteuid())) return false;
+    // In a sticky directory such as /tmp, only its owner can move an entry.
+    if (others_can_write(status) && (is_target || (status.st_mode & S_ISVTX) == 0)) return false;
+    if (place == place.root_path()) return true;
+  }
+  return false;
+}
+
+std::optional<std::string> cache_directory() {
+  // The XDG specification has relative paths ignored.
+  if (const auto base = setting("XDG_CACHE_HOME"); base && base->starts_with('/')) return *base + "/memninja";
+  if (const auto home = setting("HOME"); home && home->starts_with('/')) return *home + "/.cache/memninja";
+  return std::nullopt;
+}
+
+std::optional<std::string> private_directory_in(std::string_view parent) {
+  std::string path = text("{}/memninja-{}", parent, ::geteuid());
+  if (!is_writable(parent) || !make_private_directory(path)) return std::nullopt;
+  return path;
+}
+
+std::vector<std::string> private_places() {
+  std::vector<std::string> places;
+  if (const auto cache = cache_directory()) places.push_back(*cache);
+  for (const std::string_view parent : {"/var/tmp", "/tmp"}) {
+    if (const auto own = private_directory_in(parent)) places.push_back(*own);
+  }
+  return places;
+}
+
+std::unique_ptr<Appender> open_private_file(std::string_view path) {
+  Descriptor file(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0600);
+  return file ? std::make_unique<BestEffortAppender>(std::move(file)) : nullptr;
+}
+
+}  // namespace memninja

@@ -1,0 +1,123 @@
+#include "memninja/record/run_folder.hpp"
+
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "memninja/base/environment.hpp"
+#include "memninja/base/error.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/base/strings.hpp"
+#include "memninja/platform/private_files.hpp"
+#include "memninja/platform/system.hpp"
+#include "memninja/record/json.hpp"
+#include "memninja/record/record_file.hpp"
+
+namespace memninja {
+
+namespace {
+
+constexpr int kEventVersion = 1;
+constexpr std::size_t kKeptFolders = 20;
+/// A folder that was written to this recently may belong to a command that still runs.
+constexpr std::chrono::hours kFolderInUse{24};
+constexpr std::size_t kMostFolders = 200;
+
+std::optional<std::string> runs_directory() {
+  for (const std::string& parent : private_places()) {
+    if (std::string path = parent + "/runs"; make_private_directory(path) && is_writable(path)) return path;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> sorted_entries(const std::string& directory, std::string_view prefix) {
+  std::vector<std::string> paths = list_directory(directory);
+  std::erase_if(paths, [&](const std::string& path) { return !file_name(path).starts_with(prefix); });
+  std::ranges::sort(paths);
+  return paths;
+}
+
+void remove_old_folders(const std::string& directory) {
+  const std::vector<std::string> folders = sorted_entries(directory, "run-");
+  for (std::size_t i = 0; i + kKeptFolders < folders.size(); ++i) {
+    std::error_code error;
+    const auto age =
+        std::filesystem::file_time_type::clock::now() - std::filesystem::last_write_time(folders[i] + "/events", error);
+    if (error || age > kFolderInUse || i + kMostFolders < folders.size())
+      std::filesystem::remove_all(folders[i], error);
+  }
+}
+
+}  // namespace
+
+std::optional<RunFolder> RunFolder::enclosing() {
+  const auto path = setting(kVariable);
+  return path && is_safe_from_other_users(*path) ? std::optional(RunFolder(*path)) : std::nullopt;
+}
+
+RunFolder RunFolder::create() {
+  const auto directory = runs_directory();
+  if (!directory) fail("found no private directory to write to in the cache directory, /var/tmp or /tmp");
+  remove_old_folders(*directory);
+  const auto now =
+      std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch());
+  RunFolder folder(text("{}/run-{}-{}", *directory, now.count(), process_id()));
+  if (!make_private_directory(folder.path_)) fail("cannot create '{}'", folder.path_);
+  for (const std::string& path : {folder.log_path(), folder.path_ + "/events"}) open_private_file(path);
+  return folder;
+}
+
+std::optional<RunFolder> RunFolder::last_with_record() {
+  const auto directory = runs_directory();
+  for (auto folders = directory ? sorted_entries(*directory, "run-") : std::vector<std::string>(); !folders.empty();
+       folders.pop_back()) {
+    if (!sorted_entries(folders.back(), "record-").empty()) return RunFolder(folders.back());
+  }
+  return std::nullopt;
+}
+
+std::string RunFolder::new_record_path() const {
+  return text("{}/record-{:016.4f}-{}", path_, monotonic_now(), process_id());
+}
+
+void RunFolder::log(std::string_view lines) {
+  if (!log_) log_ = open_private_file(log_path());
+  if (log_) log_->append(lines);
+}
+
+void RunFolder::post(RunEvent event) {
+  if (!events_) events_ = open_private_file(path_ + "/events");
+  if (!events_) return;
+  event.process = process_id();
+  events_->append(text("[{},{},{},{},{},{},{},{},{}]\n", kEventVersion, static_cast<int>(event.kind), event.process,
+                       event.is_check, event.finished, event.total, json_text(event.subject), json_text(event.message),
+                       event.for_lack_of_memory));
+}
+
+std::vector<RunEvent> RunFolder::take_events() {
+  std::ifstream file(path_ + "/events");
+  file.seekg(static_cast<std::streamoff>(events_taken_));
+  std::vector<RunEvent> events;
+  for (std::string line; std::getline(file, line) && !file.eof(); events_taken_ += line.size() + 1) {
+    const auto fields = nlohmann::json::parse(line, nullptr, false);
+    if (!fields.is_array() || fields.size() != 9 || fields[0] != kEventVersion) continue;
+    events.push_back({fields[1], fields[2], fields[3], fields[4], fields[5], fields[6], fields[7], fields[8]});
+  }
+  return events;
+}
+
+BuildRecord RunFolder::read_records() const {
+  std::optional<BuildRecord> all;
+  for (const std::string& path : sorted_entries(path_, "record-")) {
+    if (real_disk().identity(path).size == 0) continue;
+    if (all) {
+      all->append(read_record(path));
+    } else {
+      all = read_record(path);
+    }
+  }
+  return all.value_or(BuildRecord{});
+}
+
+}  // namespace memninja

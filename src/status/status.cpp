@@ -1,0 +1,171 @@
+#include "memninja/status/status.hpp"
+
+#include "memninja/base/environment.hpp"
+#include "memninja/base/messages.hpp"
+#include "memninja/base/strings.hpp"
+#include "memninja/platform/system.hpp"
+
+namespace memninja {
+
+namespace {
+
+constexpr Seconds kRedrawInterval = 0.5;
+constexpr std::size_t kMostRecentEnds = 1024;
+
+bool wants_colour() {
+  if (setting("NO_COLOR")) return false;
+  return is_capable_terminal(Stream::kOutput) || environment("CLICOLOR_FORCE").value_or("0") != "0";
+}
+
+}  // namespace
+
+Status::Status(const BuildOptions& options, RunFolder* folder)
+    : options_(options),
+      folder_(folder),
+      is_check_(folder != nullptr &&
+                contains_any(current_directory(), {"/CMakeFiles/", "/_cmake_test_compile", "/meson-private/"})),
+      format_(environment("NINJA_STATUS").value_or("[%f/%t] ")),
+      format_shows_memory_(contains(format_, "%{")),
+      colour_(wants_colour()),
+      printer_(options.verbosity == Verbosity::kNormal && is_capable_terminal(Stream::kOutput)),
+      is_hidden_(folder != nullptr && !is_capable_terminal(Stream::kOutput)) {}
+
+void Status::count(std::optional<Seconds> earlier, int change) {
+  progress_.total += change;
+  count_logged_time(earlier, change);
+}
+
+void Status::count_logged_time(std::optional<Seconds> earlier, int change) {
+  if (!earlier) return;
+  progress_.timed += change;
+  progress_.timed_work += change * *earlier;
+}
+
+void Status::started(CommandReport& report) {
+  if (progress_.started++ == 0 && folder_ != nullptr) {
+    log(text("== {} in {}\n", is_check_ ? "A check" : "A build", current_directory()));
+    post({.kind = RunEvent::Kind::kBuildStarted});
+    post_progress();
+  }
+  ++progress_.running;
+  if (report.console || printer_.is_smart()) print_status(report);
+  if (report.console) printer_.lend_console();
+}
+
+void Status::finished(CommandReport& report, std::optional<Seconds> earlier, Seconds taken) {
+  ++progress_.finished;
+  progress_.finished_work += taken;
+  count_logged_time(earlier, -1);
+  progress_.recent_ends.push_back(elapsed());
+  if (progress_.recent_ends.size() > std::min<std::size_t>(options_.jobs, kMostRecentEnds))
+    progress_.recent_ends.pop_front();
+  if (report.console) {
+    printer_.take_console_back();
+  } else {
+    print_status(report);
+  }
+  --progress_.running;
+  if (folder_ == nullptr) return;
+  log(text("[{}/{}] {}\n", progress_.finished, progress_.total,
+           report.description.empty() ? report.command : report.description));
+  post_progress();
+}
+
+void Status::print_status(CommandReport& report) {
+  if (!report.explanations.empty()) printer_.print_output("");
+  for (const std::string& reason : report.explanations)
+    print_to_stderr(text("{} explain: {}\n", program_name(), reason));
+  if (options_.verbosity == Verbosity::kQuiet) return;
+  subject_ =
+      report.description.empty() || options_.verbosity == Verbosity::kVerbose ? report.command : report.description;
+  draw();
+}
+
+void Status::draw() {
+  progress_.elapsed = elapsed();
+  std::string line = format_status(format_, progress_);
+  if (printer_.is_smart() && !format_shows_memory_ && progress_.memory.holds_jobs_back()) {
+    line += text("({}, {}) ", format_status("%w", progress_), progress_.memory.describe());
+  }
+  printer_.print_status(line += subject_);
+}
+
+void Status::failed(const CommandReport& report, std::string_view outputs, int code) {
+  const std::string label = text("FAILED: [code={}] ", code);
+  printer_.print_output(
+      text("{}{}\n{}\n", colour_ ? text("\x1B[31m{}\x1B[0m", label) : label, outputs, report.command));
+  log(text("{}{}\n{}\n", label, outputs, report.command));
+}
+
+void Status::show_output(std::string_view output) {
+  if (output.empty()) return;
+  if (colour_ || !contains(output, "\x1B")) {
+    printer_.print_output(output);
+  } else {
+    printer_.print_output(strip_escape_codes(output));
+  }
+  if (folder_ != nullptr) log(strip_escape_codes(output) + (output.ends_with('\n') ? "" : "\n"));
+}
+
+void Status::blame(std::string_view file, std::string_view message, bool for_lack_of_memory) {
+  post({.kind = RunEvent::Kind::kFailure,
+        .subject = std::string(file),
+        .message = std::string(message),
+        .for_lack_of_memory = for_lack_of_memory});
+}
+
+void Status::aside(std::string_view message) {
+  const bool showed_status = printer_.shows_status();
+  printer_.erase_status();
+  report_aside(message);
+  log(text("memninja: {}\n", message));
+  if (showed_status) draw();
+}
+
+bool Status::is_due_for_memory(bool holds_jobs_back) const {
+  const bool is_shown = is_hidden_ || printer_.is_smart();
+  const bool is_wanted = format_shows_memory_ || (is_shown && (holds_jobs_back || progress_.memory.holds_jobs_back()));
+  return is_wanted && elapsed() >= memory_due_;
+}
+
+void Status::show_memory(const MemoryStatus& memory) {
+  progress_.memory = memory;
+  memory_due_ = elapsed() + kRedrawInterval;
+  if (printer_.is_smart() && !subject_.empty()) draw();
+  post_progress();
+}
+
+void Status::no_work() {
+  if (options_.verbosity != Verbosity::kQuiet) report_notice("no work to do.");
+  post({.kind = RunEvent::Kind::kNoWork});
+}
+
+void Status::end_build(std::string_view summary) {
+  if (std::exchange(progress_.memory, {}).holds_jobs_back() && printer_.shows_status() && !format_shows_memory_) draw();
+  printer_.take_console_back();
+  printer_.print_output("");
+
+  if (!summary.empty()) aside(summary);
+  if (progress_.started > 0) post({.kind = RunEvent::Kind::kBuildEnded, .subject = std::string(summary)});
+  progress_ = {};
+  subject_.clear();
+}
+
+void Status::log(std::string_view lines) {
+  if (folder_ != nullptr) folder_->log(lines);
+}
+
+void Status::post(RunEvent event) {
+  event.is_check = is_check_;
+  event.finished = progress_.finished;
+  event.total = progress_.total;
+  if (folder_ != nullptr) folder_->post(std::move(event));
+}
+
+void Status::post_progress() {
+  if (!is_hidden_ || elapsed() < post_due_) return;
+  post_due_ = elapsed() + kRedrawInterval / 2;
+  post({.subject = progress_.memory.holds_jobs_back() ? progress_.memory.describe() : ""});
+}
+
+}  // namespace memninja

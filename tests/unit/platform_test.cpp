@@ -1,0 +1,113 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "memninja/platform/jobserver.hpp"
+#include "memninja/platform/private_files.hpp"
+#include "memninja/platform/process_tree.hpp"
+#include "memninja/platform/system_memory.hpp"
+#include "support.hpp"
+
+namespace memninja {
+
+namespace {
+
+/// A machine with 16 GiB, of which 12 are available.
+struct FakeKernel : Scratch {
+  FakeKernel() {
+    write("proc/meminfo",
+          "MemTotal: 16777216 kB\nMemFree: 1 kB\nMemAvailable: 12582912 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB\n");
+  }
+
+  void mount(std::string_view membership, std::string_view mounted, std::string_view type) const {
+    write("proc/self/cgroup", membership);
+    write("proc/self/mountinfo",
+          text("1 0 0:1 / / rw - ext4 /dev/a rw\n2 1 0:2 {} /c\\040g rw shared:1 - {}\n", mounted, type));
+  }
+
+  [[nodiscard]] MemoryLevel tightest() const { return SystemMemory(root()).read(0).tightest(); }
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(FakeKernel, "without cgroup files the machine is the limit") {
+  CHECK(tightest().free() == 12 * kGiB);
+}
+
+TEST_CASE_FIXTURE(FakeKernel, "in cgroup v2 the tightest ancestor counts, and its page cache does not") {
+  mount("0::/pod/job\n", "/", "cgroup2 cgroup2 rw");
+  write("c g/pod/memory.max", "4294967296\n");
+  write("c g/pod/memory.stat", "anon 1073741824\nfile 3000000000\nanon_thp 7\nshmem 1073741824\n");
+  write("c g/pod/job/memory.max", "max\n");
+  CHECK(tightest().free() == 2 * kGiB);
+  CHECK(contains(tightest().source, "memory.max"));
+
+  write("c g/pod/job/memory.high", "1073741824\n");
+  CHECK(tightest().limit == kGiB);
+  CHECK(contains(tightest().source, "memory.high"));
+}
+
+TEST_CASE_FIXTURE(FakeKernel,
+                  "a v1 container sees its cgroup at the mount point, and hidden ancestors in memory.stat") {
+  mount("5:cpu:/x\n4:memory:/docker/abc\n0::/\n", "/docker/abc", "cgroup cgroup rw,memory");
+  write("c g/memory.limit_in_bytes", "9223372036854771712\n");
+  write("c g/memory.stat", "hierarchical_memory_limit 2147483648\ntotal_rss 0\n");
+  write("c g/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 3\n");
+  CHECK(tightest().limit == 2 * kGiB);
+  CHECK(SystemMemory(root()).count_kills() == 3);
+}
+
+TEST_CASE_FIXTURE(FakeKernel, "v1's kernel memory counts, but not a large cache of directory entries") {
+  mount("4:memory:/\n", "/", "cgroup cgroup rw,memory");
+  write("c g/memory.limit_in_bytes", "1073741824\n");
+  write("c g/memory.stat", text("total_rss {}\n", 400 * kMiB));
+  write("c g/memory.kmem.usage_in_bytes", text("{}\n", 4 * kMiB));
+  CHECK(tightest().used == 404 * kMiB);
+  write("c g/memory.kmem.usage_in_bytes", text("{}\n", 300 * kMiB));
+  CHECK(tightest().used == 407 * kMiB);
+}
+
+TEST_CASE_FIXTURE(FakeKernel, "a lowered limit is seen, and so is thrashing under it") {
+  mount("0::/\n", "/", "cgroup2 cgroup2 rw");
+  write("c g/memory.max", "4294967296\n");
+  SystemMemory gauge(root());
+  CHECK(gauge.read(0).tightest().limit == 4 * kGiB);
+  write("c g/memory.max", "1073741824\n");
+  for (int second = 1; second <= 6; ++second) {
+    write("c g/memory.stat", text("anon 1070000000\npgmajfault {}\n", 500 * second));
+    CHECK(gauge.read(second).thrashed_for == second - 1);
+  }
+  // Files that are read for the first time are no thrashing.
+  write("c g/memory.stat", "anon 1070000000\npgmajfault 9000\nworkingset_refault_file 0\nworkingset_refault_anon 0\n");
+  CHECK(gauge.read(7).thrashed_for == 0);
+}
+
+TEST_CASE("a process tree is found with and without the kernel's lists of children") {
+  const pid_t child = ::fork();
+  while (child == 0) ::pause();
+  for (const auto source : {ProcessTable::best_source(), ProcessTable::Source::kFullScan}) {
+    const TreeUsage usage = ProcessTable(source).measure({::getpid()});
+    CHECK(std::ranges::count(usage.processes, child) == 1);
+    CHECK(usage.resident > 0);
+    CHECK(ProcessTable(source).measure({::getpid()}, {&child, 1}).left_out == std::vector{child});
+  }
+  ::kill(child, SIGKILL);
+  ::waitpid(child, nullptr, 0);
+}
+
+TEST_CASE("the last jobserver in MAKEFLAGS counts") {
+  CHECK(read_makeflags("-j4 --jobserver-auth=3,4 --jobserver-auth=fifo:/tmp/f").value == "/tmp/f");
+  CHECK(read_makeflags("--jobserver-auth=3,4").kind == JobserverOffer::Kind::kPipe);
+  CHECK(read_makeflags("kn --jobserver-auth=fifo:/tmp/f").kind == JobserverOffer::Kind::kNone);
+}
+
+TEST_CASE_FIXTURE(Scratch, "nothing under a directory that others can write to is safe") {
+  write("open/own/file", "");
+  CHECK(is_safe_from_other_users(path("open/own/file")));
+  std::filesystem::permissions(path("open"), std::filesystem::perms::all);
+  CHECK_FALSE(is_safe_from_other_users(path("open/own/file")));
+  CHECK_FALSE(make_private_directory(path("open")));
+}
+
+}  // namespace memninja
