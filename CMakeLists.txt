@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(memninja VERSION 0.1.0 LANGUAGES CXX
+project(memninja VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "A drop-in replacement for ninja whose builds do not run out of memory")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-COMPILER_CLASS = 2
+BACK_ENDS = ("cc1plus", "cicc", "cudafe++", "ld", "ptxas")
+PLAYBACK = {"cores": 16, "speed": 5, "scale": 1}
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
@@ -19,12 +20,27 @@ def resample(kib: list[int], seconds: float, step_s: float) -> list[int]:
     return [max(1, max(kib[low : max(high, low + 1)]) // 1024) for low, high in zip(bounds, bounds[1:], strict=False)]
 
 
+def stages_of(job: dict[str, Any], step_s: float) -> list[dict[str, Any]]:
+    """The job's processes, those of one architecture together. The stand-ins know only a few programs."""
+    stages = [
+        {
+            "lane": stage.get("architecture", "").removeprefix("sm_") or "host",
+            "program": stage["program"] if stage.get("program") in BACK_ENDS else "cc1plus",
+            "mib": resample(stage["kib"], stage["seconds"], step_s),
+        }
+        for stage in job.get("stages", [job])
+    ]
+    device = sorted((stage for stage in stages if stage["lane"] != "host"), key=lambda stage: stage["lane"])
+    first = next((i for i, stage in enumerate(stages) if stage["lane"] != "host"), 0)
+    return stages[:first] + device + [stage for stage in stages[first:] if stage["lane"] == "host"]
+
+
 def convert(build: Path, source_root: Path, memninja: str, step_s: float) -> list[dict[str, Any]]:
     recorded = [json.loads(line) for line in (build / ".memninja_record").read_text().splitlines()]
     jobs = {line["job"]: line for line in recorded if "job" in line}
     listed = json.loads(subprocess.check_output([memninja, "-t", "compdb"], cwd=build))
     commands = {entry["output"]: entry for entry in listed}
-    names = {id: f"{id}-{Path(job['output']).name}" for id, job in jobs.items() if job.get("class") == COMPILER_CLASS}
+    names = {id: f"{id}-{Path(job['output']).name}" for id, job in jobs.items() if job.get("class") == "compiler"}
 
     def compiled_inputs(id: int, seen: set[int]) -> list[str]:
         """Looks through archives and phony targets."""
@@ -36,14 +52,14 @@ def convert(build: Path, source_root: Path, memninja: str, step_s: float) -> lis
     for id, name in sorted(names.items()):
         job, entry = jobs[id], commands[jobs[id]["output"]]
         words = shlex.split(entry["command"])
-        flags = [word for word in words if word.startswith(("-O", "-g", "-f", "-std", "-shared")) and "/" not in word]
-        line = {"compiler": "c++", "flags": " ".join(flags), "lanes": 1, "cores": 1, "output": name}
+        flags = [word for word in words if word.startswith(("-O", "-g", "-f", "-std", "-shared", "--generate-code", "arch=")) and "/" not in word]
+        line = {"compiler": "nvcc" if "nvcc" in job["command"] else "c++", "flags": " ".join(flags), "output": name}
         if entry["file"].endswith(SOURCE_SUFFIXES):
             source = (build / entry["file"]).resolve()
             line |= {"source": str(source.relative_to(source_root)), "source_bytes": source.stat().st_size}
         else:
             line["needs"] = compiled_inputs(id, set())
-        traced.append(line | {"mib": resample(job["kib"], job["seconds"], step_s)})
+        traced.append(line | {"stages": stages_of(job, step_s)})
     return sorted(traced, key=lambda line: "needs" in line)
 
 
@@ -58,7 +74,7 @@ def main() -> None:
     args = parser.parse_args()
 
     jobs = convert(args.build, args.source.resolve(), args.memninja, args.step)
-    head = json.dumps({"about": args.about, "slots": 16, "memory_mib": args.memory_mib, "step_s": args.step})
+    head = json.dumps({"about": args.about, "memory_mib": args.memory_mib, "step_s": args.step} | PLAYBACK)
     print(head[:-1] + ', "jobs": [\n' + ",\n".join(json.dumps(job, separators=(",", ":")) for job in jobs) + "\n]}")
 
 

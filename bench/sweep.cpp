@@ -1,13 +1,18 @@
-// Runs the scheduler on a virtual clock over many limits and job orders, against the best fixed -j for each.
-// Usage: sweep TRACE.json...
+// Runs the scheduler on a virtual clock over many limits, job orders, core counts and disk speeds.
+//
+//   sweep [--no-parking] [NAME=VALUE...] TRACE.json...
+//
+// Each NAME is a number of `Policy`, so two runs show what that number is worth.
+
+#include <cmath>
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <random>
 
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
+#include "memninja/base/strings.hpp"
 #include "memninja/sim/simulator.hpp"
 #include "memninja/toolchain/command.hpp"
 
@@ -15,112 +20,143 @@ namespace memninja {
 
 namespace {
 
-constexpr unsigned kOrders = 30;
-constexpr int kAllThreads = 1024;
+constexpr unsigned kOrders = 6;
 
-struct Trace {
-  std::vector<SimJob> jobs;
-  int slots = 0;
-};
+/// Host stages run one at a time. Between them, the stages of each architecture form a chain of their own.
+std::vector<Stage> stages_of(const nlohmann::json& listed, Seconds step) {
+  std::vector<Stage> stages;
+  std::vector<std::uint32_t> last_host;
+  for (const nlohmann::json& entry : listed) {
+    Stage stage{entry["program"], entry["lane"], last_host};
+    const auto index = static_cast<std::uint32_t>(stages.size());
+    if (stage.architecture == "host") {
+      for (std::uint32_t earlier = last_host.empty() ? 0 : last_host[0] + 1; earlier < index; ++earlier)
+        stage.after.push_back(earlier);
+      last_host = {index};
+    } else if (index > 0 && stages.back().architecture == stage.architecture) {
+      stage.after = {index - 1};
+    }
+    for (const Bytes mib : entry["mib"]) stage.curve.steps.push_back(mib * kMiB);
+    stage.curve.duration = step * static_cast<double>(stage.curve.steps.size());
+    stages.push_back(std::move(stage));
+  }
+  return stages;
+}
 
 /// The first order is the trace's own; the others shuffle the jobs that need no other.
-Trace load_trace(const nlohmann::json& recorded, unsigned order) {
-  std::vector<nlohmann::json> listed = recorded["jobs"];
+std::vector<SimJob> jobs_of(const nlohmann::json& trace, unsigned order) {
+  std::vector<nlohmann::json> listed = trace["jobs"];
   const auto dependent =
       std::stable_partition(listed.begin(), listed.end(), [](const auto& job) { return !job.contains("needs"); });
   if (order > 0) std::shuffle(listed.begin(), dependent, std::mt19937(order));
 
-  Trace trace{{}, recorded["slots"]};
+  std::vector<SimJob> jobs;
   std::map<std::string, std::size_t> outputs;
   std::map<std::string, FamilyId> families;
   for (const nlohmann::json& entry : listed) {
-    SimJob job{.lanes = entry["lanes"], .busy_cores = entry["cores"]};
-    for (const Bytes mib : entry["mib"]) job.curve.steps.push_back(mib * kMiB);
-    job.curve.duration = recorded["step_s"].get<double>() * static_cast<double>(job.curve.steps.size());
-    for (const std::string need : entry.value("needs", nlohmann::json::array())) job.needs.push_back(outputs.at(need));
     const CommandInfo info = read_command(
         text("{} {} {}", entry.value("compiler", ""), entry.value("flags", ""), entry.value("source", "")));
-    job.spec.job_class = JobClass::kCompiler;
-    job.spec.family = families.try_emplace(info.family(), FamilyId::at(families.size())).first->second;
-    job.spec.estimate = estimate_from({}, job.lanes, Basis::kCommand,
-                                      {0, {first_guess(info, job.lanes, entry.value("source_bytes", 0))}});
-    outputs[entry["output"]] = trace.jobs.size();
-    trace.jobs.push_back(job);
-  }
-  return trace;
-}
-
-struct Baseline {
-  Seconds time;
-  std::string options;
-};
-
-/// Ninja's best time under `limit`, where no job has more than `threads` threads.
-std::optional<Baseline> best_fixed_jobs(Trace trace, Bytes limit, int threads) {
-  for (SimJob& job : trace.jobs)
-    job.spec.estimate = {.widths = {{.threads = std::min(threads, job.lanes), .curve = {0, {0}}}}};
-  std::optional<Baseline> best;
-  for (int slots = 1; slots <= trace.slots; ++slots) {
-    const SimResult result = simulate(trace.jobs, {.slots = slots});
-    if (result.peak <= limit && (!best || result.time < best->time))
-      best = {result.time, text("`-j{}`{}", slots, threads == 1 ? ", one thread" : "")};
-  }
-  return best;
-}
-
-std::vector<SimJob> with_history(std::vector<SimJob> jobs, const SimResult& earlier) {
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    jobs[i].spec.estimate =
-        estimate_from(earlier.observations[i], jobs[i].lanes, Basis::kCommand, jobs[i].spec.estimate.widths[0].curve);
+    SimJob job{.spec = {.job_class = JobClass::kCompiler,
+                        .family = families.try_emplace(info.family(), FamilyId::at(families.size())).first->second,
+                        .estimate = {.curve = {0, {first_guess(info, entry.value("source_bytes", 0))}}},
+                        .is_plain = true,
+                        .spare_width = info.spare_width()},
+               .stages = stages_of(entry["stages"], trace["step_s"]),
+               .threads = entry.value("threads", 1)};
+    for (const std::string need : entry.value("needs", nlohmann::json::array())) job.needs.push_back(outputs.at(need));
+    outputs[entry["output"]] = jobs.size();
+    jobs.push_back(std::move(job));
   }
   return jobs;
 }
 
-std::string mean_and_worst(const std::vector<double>& values) {
-  return text("{:.2f} ({:.2f})", std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()),
-              std::ranges::max(values));
+/// No schedule beats the longest chain, the work over the cores, or the memory-time over the limit.
+Seconds lower_bound(const std::vector<SimJob>& jobs, const SimMachine& machine) {
+  std::vector<Seconds> ends;
+  Seconds work = 0;
+  double memory_time = 0;
+  for (const SimJob& job : jobs) {
+    Seconds start = 0;
+    for (const std::size_t need : job.needs) start = std::max(start, ends[need]);
+    ends.push_back(start + duration_of(job.stages));
+    for (const Stage& stage : job.stages) {
+      work += stage.curve.duration;
+      memory_time += stage.curve.memory_time();
+    }
+  }
+  return std::max({std::ranges::max(ends), work / machine.cores, memory_time / static_cast<double>(machine.limit)});
 }
 
-void print_row(std::string_view name, const nlohmann::json& recorded, Bytes limit) {
-  std::vector<double> cold_ratios;
-  std::vector<double> warm_ratios;
-  std::vector<double> lost;
-  std::string own_baseline;
+/// The geometric mean and the worst of some ratios.
+struct Ratios {
+  double log_sum = 0;
+  int count = 0;
+  double worst = 0;
+
+  void add(double ratio) { *this = {log_sum + std::log(ratio), count + 1, std::max(worst, ratio)}; }
+  [[nodiscard]] std::string cell() const { return text("{:.3f} ({:.2f})", std::exp(log_sum / count), worst); }
+};
+
+struct Row {
+  Ratios cold{};
+  Ratios warm{};
+  int restarts = 0;
   int kills = 0;
-  int warm_restarts = 0;
-  for (unsigned order = 0; order < kOrders; ++order) {
-    const Trace trace = load_trace(recorded, order);
-    // People tune the threads only when no -j is enough.
-    auto baseline = best_fixed_jobs(trace, limit, kAllThreads);
-    if (!baseline) baseline = best_fixed_jobs(trace, limit, 1);
-    const SimMachine machine{.limit = limit, .slots = trace.slots};
-    const SimResult cold = simulate(trace.jobs, machine);
-    const SimResult warm = simulate(with_history(trace.jobs, cold), machine);
-    if (!baseline || !cold.finished || !warm.finished)
-      return print(text("| {} | {} | does not fit |\n", name, format_bytes(limit)));
 
-    if (order == 0) own_baseline = baseline->options;
-    cold_ratios.push_back(cold.time / baseline->time);
-    warm_ratios.push_back(warm.time / baseline->time);
-    lost.push_back(cold.wasted / cold.work);
-    kills += cold.kernel_kills + warm.kernel_kills;
-    warm_restarts = std::max(warm_restarts, warm.restarts);
+  void add(const SimResult& first, const SimResult& later, Seconds bound) {
+    cold.add(first.time / bound);
+    warm.add(later.time / bound);
+    restarts += first.restarts + later.restarts;
+    kills += first.kernel_kills + later.kernel_kills;
   }
-  print(text("| {} | {} | {} | {} | {} | {} | {} | {} |\n", name, format_bytes(limit), own_baseline,
-             mean_and_worst(cold_ratios), mean_and_worst(warm_ratios), mean_and_worst(lost), warm_restarts, kills));
+  void print_as(std::string_view name, std::string_view limit) const {
+    print(text("| {} | {} | {} | {} | {} | {} |\n", name, limit, cold.cell(), warm.cell(), restarts, kills));
+  }
+};
+
+void sweep_trace(const std::string& path, SimMachine machine, Row& all) {
+  const nlohmann::json trace = nlohmann::json::parse(std::ifstream(path));
+  std::string_view name = file_name(path);
+  name = take_until(name, '.');
+  for (const double share : {0.5, 0.75, 1.0, 1.5, 2.5}) {
+    machine.limit = scaled(trace["memory_mib"].get<Bytes>() * kMiB, share);
+    Row row;
+    for (unsigned order = 0; order < kOrders; ++order) {
+      machine.slots = machine.cores = trace["cores"].get<int>() * std::array{2, 1, 4}[order % 3] / 2;
+      machine.parking_speed = order < kOrders / 2 ? 1e9 : 3e8;
+      std::vector<SimJob> jobs = jobs_of(trace, order);
+      const SimResult cold = simulate(jobs, machine);
+      std::ranges::for_each(jobs, give_profile);
+      const SimResult warm = simulate(jobs, machine);
+      for (Row* each : {&row, &all}) each->add(cold, warm, lower_bound(jobs, machine));
+    }
+    row.print_as(name, format_bytes(machine.limit));
+  }
 }
 
-void sweep(std::span<char*> paths) {
-  print(
-      "| Trace | Limit | ninja | Cold | Warm | Work lost | Warm restarts | Kills "
-      "|\n|---|---|---|---|---|---|---|---|\n");
-  for (const char* path : paths) {
-    const nlohmann::json recorded = nlohmann::json::parse(std::ifstream(path));
-    std::string_view name = file_name(path);
-    name = name.substr(0, name.rfind('.'));
-    for (const double share : {0.5, 0.75, 1.0, 1.5, 2.0, 3.0})
-      print_row(name, recorded, scaled(recorded["memory_mib"].get<Bytes>() * kMiB, share));
+void sweep(std::span<char*> words) {
+  SimMachine machine;
+  Policy& policy = machine.policy;
+  const std::map<std::string_view, double*> numbers = {{"headroom", &policy.headroom},
+                                                       {"parking_lead", &policy.parking_lead},
+                                                       {"resume_margin", &policy.resume_margin},
+                                                       {"lookahead", &policy.lookahead},
+                                                       {"compilers_per_core", &policy.compilers_per_core},
+                                                       {"weight_of_memory", &policy.weight_of_memory},
+                                                       {"short_job", &policy.short_job}};
+  print("| Trace | Limit | Cold | Warm | Restarts | Kills |\n|---|---|---|---|---|---|\n");
+  Row all;
+  for (std::string_view word : words) {
+    if (word == "--no-parking") {
+      machine.can_park = false;
+    } else if (contains(word, "=")) {
+      double* number = numbers.at(take_until(word, '='));
+      *number = std::stod(std::string(word));
+    } else {
+      sweep_trace(std::string(word), machine, all);
+    }
   }
+  all.print_as("all", "");
 }
 
 }  // namespace

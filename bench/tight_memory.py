@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,56 +13,58 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capped import run_capped
-from replay import TRACES, Replay, load_trace
+from replay import TRACES, load_trace, race_ninja, replay, write_toolchain
 
-SLOTS = 16
+PTRACE = "101"
 
 
 @dataclass
 class Row:
     trace: str
     limit_gib: float
-    ninja_jobs: int
-    ninja_threads: int | None = None
-    speed: float = 20
-    scale: int = 4
+    # With plenty of memory, the peer is ninja as the project runs it.
+    is_tight: bool = True
+    has_ptrace: bool = True
 
 
-# Each baseline is the fastest -j that survives the limit; `sweep` finds them.
 ROWS = {
-    "te-16": Row("transformer-engine", 16, 1),
-    "te-12": Row("transformer-engine", 12, 8, ninja_threads=1),
-    "fa-16": Row("flash-attention", 16, 3),
-    "catch2": Row("catch2", 1.25, 4, speed=5, scale=1),
-    "catch2-plenty": Row("catch2", 16, SLOTS, speed=5, scale=1),
-    "te-plenty": Row("transformer-engine", 256, SLOTS, scale=16),
-    "fa-plenty": Row("flash-attention", 256, SLOTS, scale=16),
+    "te-8": Row("transformer-engine", 8),
+    "te-12": Row("transformer-engine", 12),
+    "te-16": Row("transformer-engine", 16),
+    "fa-16": Row("flash-attention", 16),
+    "fa-16-no-ptrace": Row("flash-attention", 16, has_ptrace=False),
+    "catch2": Row("catch2", 1.25),
+    "bnb-plenty": Row("bitsandbytes", 64, is_tight=False),
+    "te-plenty": Row("transformer-engine", 128, is_tight=False),
+    "fa-plenty": Row("flash-attention", 128, is_tight=False),
 }
 
 
 def measure(row: Row, programs: Path, ninja: Path, home: Path) -> str:
-    replay = Replay(load_trace(TRACES / f"{row.trace}.json", row.speed, row.scale), programs / "stand-in", home)
-    mib = int(row.limit_gib * 1024 / row.scale)
-    narrowing = {"NVCC_APPEND_FLAGS": f"--threads {row.ninja_threads}"} if row.ninja_threads else {}
-    baseline = replay.run([ninja, f"-j{row.ninja_jobs}"], mib, narrowing)
-    cold = replay.run([programs / "memninja", f"-j{SLOTS}"], mib)
-    lost = replay.work_lost()
-    warm = replay.run([programs / "memninja", f"-j{SLOTS}"], mib)
-    if not (baseline.ok and cold.ok and warm.ok):
-        sys.exit(f"a build of {row} failed:\n{baseline}\n{cold}\n{warm}")
+    trace = load_trace(TRACES / f"{row.trace}.json", memory_mib=int(row.limit_gib * 1024))
+    write_toolchain(trace, home, programs / "stand-in")
+    baseline = race_ninja(trace, str(ninja), row.is_tight, home)
+    jobs = f"-j{trace['cores']}"
+    prefix = [] if row.has_ptrace else [str(programs / "without-syscall"), PTRACE]
+    cold, warm = (replay(trace, [*prefix, str(programs / "memninja"), jobs], home) for _ in range(2))
+    runs = [cold, warm]
+    if row.has_ptrace:
+        shutil.rmtree(home / "cache")
+        runs.append(replay(trace, [str(programs / "memninja-run"), "make", jobs], home))
+    if not all(run["ok"] for run in runs):
+        sys.exit(f"a build of {row} failed: {runs}")
 
-    simulate = [str(programs / "memninja"), "-t", "simulate", "--json", "--memory", f"{mib}M"]
+    simulate = [str(programs / "memninja"), "-t", "simulate", "--json", "--memory", f"{trace['memory_mib']}M"]
     predicted = json.loads(subprocess.check_output(simulate, cwd=home))["predictions"][0]
+    ratios = [f"{run['seconds'] / baseline['seconds']:.2f}" for run in runs]
+    accuracy = f"{predicted['cold_seconds'] / cold['seconds']:.2f} / {predicted['warm_seconds'] / warm['seconds']:.2f}"
     cells = [
-        f"{row.trace}, {row.limit_gib:g} GiB",
-        f"`-j{row.ninja_jobs}`" + "".join(f", `{flags}`" for flags in narrowing.values()),
-        f"{cold.seconds / baseline.seconds:.2f}",
-        f"{warm.seconds / baseline.seconds:.2f}",
-        f"{lost:.0%}",
-        f"{cold.restarts} / {warm.restarts}",
-        f"{max(cold.most_runs, warm.most_runs)}",
-        f"{cold.oom_kills + warm.oom_kills}",
-        f"{predicted['cold_seconds'] / cold.seconds:.2f} / {predicted['warm_seconds'] / warm.seconds:.2f}",
+        f"{row.trace}, {row.limit_gib:g} GiB" + ("" if row.has_ptrace else ", no ptrace"),
+        f"`{baseline['run'].removeprefix('ninja').strip() or jobs}`",
+        *[*ratios, ""][:3],
+        *(f"{cold[key]} / {warm[key]}" for key in ("over_bound", "written_over_peaks", "restarts")),
+        str(sum(run["oom_kills"] for run in runs)),
+        accuracy if row.has_ptrace else "",
     ]
     return "| " + " | ".join(cells) + " |"
 
@@ -82,7 +85,7 @@ def measure_cuda_story(programs: Path, ninja: Path, home: Path) -> str:
         if done.returncode != 0:
             sys.exit(f"{tool} failed:\n{done}")
     ratios = f"{seconds[1] / seconds[0]:.2f} | {seconds[2] / seconds[0]:.2f}"
-    return f"| cuda-story, real nvcc, 900 MiB | `-j1` | {ratios} | | | | {kills} | |"
+    return f"| cuda-story, real nvcc, 900 MiB | `-j1` | {ratios} | | | | | {kills} | |"
 
 
 def main() -> None:
@@ -93,8 +96,8 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", default=names, help=f"any of {', '.join(names)}")
     args = parser.parse_args()
 
-    print("| Replay | ninja | Cold | Warm | Work lost | Restarts | Most runs | Kills | Predicted |")
-    print("|---" * 9 + "|")
+    print("| Replay | ninja | Cold | Warm | Under make | Over the bound | Written | Restarts | Kills | Predicted |")
+    print("|---" * 10 + "|")
     for name in args.rows:
         with tempfile.TemporaryDirectory(prefix="replay-") as home:
             places = (args.programs.resolve(), args.ninja.absolute(), Path(home))

@@ -40,7 +40,7 @@ _memninja_run() {
 
   COMPREPLY=()
   if ((i == COMP_CWORD)) && [[ ${COMP_WORDS[i]} == -* ]]; then
-    _memninja_offer "--memory --jobs --cmake-ninja --version --help"
+    _memninja_offer "--memory --jobs --quiet --version --help"
   elif ((i == COMP_CWORD)); then
     mapfile -t COMPREPLY < <(compgen -c -- "${COMP_WORDS[i]}")
   elif ((i < COMP_CWORD)) && declare -F _command_offset >/dev/null; then

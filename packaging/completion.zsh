@@ -17,7 +17,7 @@ if [[ $service == memninja-run ]]; then
   _arguments -S \
     '--memory=[use at most this much memory]:size, such as 8G or 75%' \
     '(-j --jobs)'{-j+,--jobs=}'[run at most this many jobs in each build]:jobs' \
-    '--cmake-ninja[make Ninja the default generator of CMake]' \
+    '--quiet[say nothing unless something is compiled]' \
     '(- *)--version[print the version]' \
     '(- *)--help[print the usage]' \
     '(-)*::command:_normal'

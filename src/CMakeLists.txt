@@ -1,6 +1,6 @@
 # A folder uses only folders above it.
 memninja_folder(base uses::BOOST uses::CLI11)
-memninja_folder(platform memninja_base)
+memninja_folder(platform memninja_base uses::LZ4)
 memninja_folder(graph memninja_base)
 memninja_folder(parse memninja_graph memninja_platform)
 memninja_folder(logs memninja_platform)
@@ -9,7 +9,7 @@ memninja_folder(toolchain memninja_platform)
 memninja_folder(sched memninja_base)
 memninja_folder(profile memninja_toolchain memninja_sched uses::SQLITE uses::JSON)
 memninja_folder(governor memninja_toolchain memninja_sched)
-memninja_folder(record memninja_governor uses::JSON)
+memninja_folder(record memninja_governor memninja_profile uses::JSON)
 memninja_folder(sim memninja_record)
 memninja_folder(status memninja_record)
 memninja_folder(engine memninja_plan memninja_profile memninja_status)
@@ -21,8 +21,8 @@ memninja_program(memninja cli/main.cpp memninja_cli)
 memninja_program(memninja-run intercept/main.cpp memninja_intercept)
 
 # It is loaded into other people's programs, so it takes none of our flags and no C++ runtime.
-add_library(preload MODULE intercept/preload.cpp)
-target_compile_options(preload PRIVATE -Wall -Wextra -fno-exceptions -fno-rtti -fno-sanitize=all)
+add_library(preload MODULE platform/linux/preload.cpp)
+target_compile_options(preload PRIVATE -Wall -Wextra -fno-exceptions -fno-rtti -fno-sanitize=all -U_FORTIFY_SOURCE)
 target_link_options(preload PRIVATE -nodefaultlibs -fno-sanitize=all)
 target_link_libraries(preload PRIVATE c)
 set_target_properties(preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)
@@ -35,4 +35,5 @@ memninja_embed(tools/timeline.cpp MEMNINJA_TIMELINE_PAGE ${CMAKE_CURRENT_SOURCE_
 # Debian ships fmt only as a shared library, so its code is compiled here, once.
 set_source_files_properties(base/diagnostics.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 # These are slow to compile and seldom change.
-set_source_files_properties(base/arguments.cpp platform/linux/subprocesses.cpp profile/exchange.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/arguments.cpp platform/linux/subprocesses.cpp platform/linux/foreground_command.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 from capped import NoLimitError, run_capped
@@ -40,12 +42,21 @@ def clean_environment(monkeypatch, tmp_path):
         if name.startswith(INHERITED) and name not in OWN_SETTINGS:
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("TERM", "xterm")
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def public_project():
+    """A project that other users can reach."""
+    with tempfile.TemporaryDirectory() as root:
+        os.chmod(root, 0o755)
+        yield Project(Path(root, "project"))
 
 
 @pytest.fixture(scope="session")

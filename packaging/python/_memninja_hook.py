@@ -1,8 +1,10 @@
-"""Puts memninja in ninja's place for all that this Python starts. memninja.pth imports it only if MEMNINJA is set."""
+"""Runs this Python again under memninja-run. memninja.pth imports this only if MEMNINJA is set.
+
+memninja-run must be an ancestor of the compilers, because most systems let a program trace only its descendants.
+"""
 
 from __future__ import annotations
 
-import atexit
 import os
 import sys
 
@@ -12,42 +14,26 @@ BUILDING_COMMANDS = {"install", "wheel", "build", "build_ext", "bdist_wheel", "d
 
 
 def attach() -> None:
-    """Take the variables from `memninja-run --attach`, which stays to show progress and to report at exit."""
-    # The second test also holds when a venv reads the .pth file twice.
+    """Replace this process, unless memninja-run is above it already."""
     if os.environ["MEMNINJA"].strip().lower() in OFF or "MEMNINJA_RUN_FOLDER" in os.environ:
         return
-    import subprocess
     from importlib import metadata
 
     try:
-        program = next(file.locate() for file in metadata.files("memninja") or [] if file.name == "memninja-run")
-        watcher = subprocess.Popen([str(program), "--attach"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # Another program that has Python inside it may have done anything by now, so it cannot start over.
+        if not os.path.samefile("/proc/self/exe", sys.executable):
+            return
+        with open("/proc/self/cmdline", "rb") as file:
+            arguments = [os.fsdecode(word) for word in file.read().split(b"\0")[1:-1]]
+        program = next(str(file.locate()) for file in metadata.files("memninja") or [] if file.name == "memninja-run")
+        options = [] if is_installer(arguments) else ["--quiet"]
+        os.execv(program, [program, *options, "--", sys.executable, *arguments])
     except (OSError, ImportError, StopIteration) as error:
         print(f"memninja: warning: MEMNINJA is set, but memninja-run cannot be started: {error!r}", file=sys.stderr)
-        return
-
-    assert watcher.stdout is not None
-    reply = b""
-    while not reply.endswith(b"\0\0"):
-        chunk = os.read(watcher.stdout.fileno(), 65536)
-        if not chunk:
-            # It has said which setting is wrong. A build without the limit that was asked for would be worse.
-            os._exit(watcher.wait() or 1)
-        reply += chunk
-    os.environb.update(setting.partition(b"=")[::2] for setting in reply.split(b"\0") if setting)
-
-    owner = os.getpid()
-
-    @atexit.register
-    def report() -> None:
-        if os.getpid() == owner:
-            watcher.communicate(b"installer\n" if is_installer() else b"\n")
 
 
-def is_installer() -> bool:
+def is_installer(arguments: list[str]) -> bool:
     """Whether the user ran this Python to build something, and so wants to hear if nothing was built."""
-    directory, program = os.path.split((sys.argv or [""])[0])
-    if program == "__main__.py":
-        program = os.path.basename(directory)
-    program = program.rstrip("0123456789.")
-    return program in INSTALLERS and ("build" in program or not BUILDING_COMMANDS.isdisjoint(sys.argv[1:]))
+    words = [word for word in arguments if not word.startswith("-")]
+    program = os.path.basename(words[0]).rstrip("0123456789.") if words else ""
+    return program in INSTALLERS and ("build" in program or not BUILDING_COMMANDS.isdisjoint(words[1:]))

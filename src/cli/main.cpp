@@ -6,7 +6,7 @@
 #include "memninja/base/strings.hpp"
 #include "memninja/cli/request.hpp"
 #include "memninja/engine/invocation.hpp"
-#include "memninja/platform/guardian.hpp"
+#include "memninja/platform/subprocesses.hpp"
 #include "memninja/platform/system.hpp"
 #include "memninja/tools/tool.hpp"
 
@@ -31,8 +31,8 @@ namespace {
 void hint_at_makefile(const std::string& manifest) {
   const bool is_makefile =
       is_one_of(lower_case(file_name(manifest)), {"makefile", "gnumakefile"}) || manifest.ends_with(".mk");
-  const bool has_only_makefile = manifest == "build.ninja" && real_disk().identity(manifest).inode == 0 &&
-                                 real_disk().identity("Makefile").inode != 0;
+  const bool has_only_makefile =
+      manifest == "build.ninja" && real_disk().identity(manifest).id == 0 && real_disk().identity("Makefile").id != 0;
   if (!is_makefile && !has_only_makefile) return;
   report_aside(text(
       "{} a Makefile, and memninja reads only ninja files. With CMake, configure a new build directory with -G Ninja.",
@@ -41,7 +41,8 @@ void hint_at_makefile(const std::string& manifest) {
 
 [[noreturn]] void serve(Request& request) {
   std::optional<RunFolder> folder = RunFolder::enclosing();
-  if (folder && request.asked_for_version) folder->post({.kind = RunEvent::Kind::kVersionAsked});
+  // This build decides for itself which nvcc jobs to widen.
+  remove_variable("MEMNINJA_WIDEN_NVCC");
   if (request.exit_code) leave(*request.exit_code);
 
   if (request.directory && request.tool != "list") {
@@ -58,7 +59,10 @@ void hint_at_makefile(const std::string& manifest) {
 
 int run(std::span<const std::string> arguments) {
   if (arguments.empty()) return 1;
-  if (arguments.size() == 2 && arguments[0] == Guardian::kName) return Guardian::keep_watch(arguments[1]);
+  if (const auto journal = serve_as_guardian(arguments)) {
+    Journal::recover_as_guardian(*journal);
+    return 0;
+  }
   set_program_path(arguments[0]);
   fail_writes_past_size_limit();
   std::string manifest;

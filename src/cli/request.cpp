@@ -5,12 +5,12 @@
 
 #include "memninja/base/environment.hpp"
 #include "memninja/base/error.hpp"
-#include "memninja/base/hash.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/base/version.hpp"
 #include "memninja/platform/option_reader.hpp"
+#include "memninja/platform/process_tree.hpp"
 #include "memninja/platform/system.hpp"
 #include "memninja/toolchain/shell_words.hpp"
 #include "memninja/tools/tool.hpp"
@@ -105,12 +105,9 @@ class RequestReader {
         check_tool_name(value);
         request.tool = value;
         break;
-      case kMemoryOption:
-        options.cap = {parse_memory_amount(value, "--memory"), static_cast<std::uint64_t>(process_id())};
-        break;
+      case kMemoryOption: options.cap = {parse_memory_amount(value, "--memory"), own_process().value}; break;
       case kVersionOption:
         print(text("{}\n", kVersionLine));
-        request.asked_for_version = true;
         request.exit_code = 0;
         break;
       default: print_usage(); request.exit_code = 1;
@@ -148,7 +145,7 @@ class RequestReader {
     if (mode != "list") fail("unknown debug setting '{}'{}", mode, did_you_mean(mode, kModes));
     print(
         "debugging modes, which can be combined as -d A -d B:\n"
-        "  memory       say why each job waits, pauses, is evicted or gets fewer threads\n"
+        "  memory       say why each job waits and each process is held or parked\n"
         "  explain      say why each command has to run\n"
         "  stats        print where the time went\n"
         "  keepdepfile  keep depfiles after reading them\n"
@@ -186,11 +183,8 @@ RequestReader read_with_flags(const std::string& flags, std::span<const std::str
 
 void read_environment(Request& request) {
   BuildOptions& options = request.options;
-  if (const auto memory = setting("MEMNINJA_MEMORY"); memory && !options.cap) {
-    const MemoryAmount amount = parse_memory_amount(*memory, "MEMNINJA_MEMORY");
-    // Builds that one command starts side by side inherit one figure, and it is meant for all of them together.
-    options.cap = {amount, rapid_hash(text("{} {}", amount.bytes, amount.share))};
-  }
+  if (const auto memory = setting("MEMNINJA_MEMORY"); memory && !options.cap)
+    options.cap = MemoryCap::from_variable(*memory);
   if (const auto jobs = setting("MEMNINJA_JOBS")) options.most_jobs = parse_job_count(*jobs, "MEMNINJA_JOBS");
   if (options.jobs == 0) options.jobs = options.most_jobs != INT32_MAX ? options.most_jobs : default_jobs();
   options.jobs = std::min(options.jobs, options.most_jobs);

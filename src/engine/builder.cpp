@@ -12,28 +12,25 @@ namespace memninja {
 
 namespace {
 
-constexpr int kExitInterrupted = 130;
-/// What a shell reports for a program that SIGPIPE ended.
-constexpr int kExitOutputClosed = 141;
-
 std::int64_t as_milliseconds(Seconds time) { return static_cast<std::int64_t>(time * 1000); }
 
 /// Generators replace a file by renaming a complete one. One that was cut short while writing in place changed its
 /// size.
 bool seems_whole(const FileIdentity& before, const FileIdentity& after) {
-  return before.inode != 0 && after.inode != 0 && (after.inode != before.inode || after.size == before.size);
+  return before.id != 0 && after.id != 0 && (after.id != before.id || after.size == before.size);
 }
 
 }  // namespace
 
-Builder::Builder(Workspace& workspace, Scanner& scanner, Plan& plan, Status& status, const BuildOptions& options,
+Builder::Builder(Workspace& workspace, Scanner& scanner, Plan& plan, Reporter& reporter, const BuildOptions& options,
                  Journal* journal)
     : workspace_(workspace),
       graph_(workspace.graph()),
       disk_(workspace.disk()),
       scanner_(scanner),
       plan_(plan),
-      status_(status),
+      reporter_(reporter),
+      status_(reporter.status()),
       options_(options),
       journal_(journal),
       lock_path_(workspace.state_path(".ninja_lock")) {
@@ -48,7 +45,7 @@ Builder::Result Builder::run(Runner& runner) {
       if (attempt.is_running) discard_after_interrupt(edge);
     }
     if (!options_.dry_run) disk_.remove(lock_path_);
-    status_.end_build(runner.summary());
+    reporter_.end_build(runner.summary());
   };
   Result result;
   try {
@@ -74,8 +71,8 @@ Builder::Result Builder::work(Runner& runner) {
     switch (runner.step(*this, failures_ < options_.failures_allowed)) {
       case Runner::State::kBusy: break;
       case Runner::State::kIdle: return stop_after_failures();
-      case Runner::State::kInterrupted: return {kExitInterrupted, "interrupted by user"};
-      case Runner::State::kOutputClosed: return {kExitOutputClosed, "its output was closed"};
+      case Runner::State::kInterrupted: return {ExitStatus::interrupted().code, "interrupted by user"};
+      case Runner::State::kOutputClosed: return {ExitStatus::output_closed().code, "its output was closed"};
     }
   }
 }
@@ -99,7 +96,7 @@ const std::string& Builder::begin(EdgeId id) {
     attempt.report = {edge_variable(graph_, edge, RuleKey::kCommand),
                       edge_variable(graph_, edge, RuleKey::kDescription), edge.pool == kConsolePool,
                       scanner_.take_explanations(id)};
-    status_.started(attempt.report);
+    reporter_.started(attempt.report);
   }
   attempt.started = status_.elapsed();
   if (!options_.dry_run) prepare_files(id, attempt);
@@ -177,9 +174,10 @@ void Builder::finish(EdgeId id, CommandResult result) {
   if (result.may_be_cut_short && would_look_finished(edge)) discard(id);
   Attempt attempt = std::move(attempts_.extract(id).mapped());
   const auto deps = take_reported_deps(graph_, disk_, edge, result, options_.keep_depfiles || options_.dry_run);
-  status_.finished(attempt.report, logged_duration(id), options_.dry_run ? 0 : status_.elapsed() - attempt.started);
+  reporter_.finished(attempt.report, graph_.name(id), logged_duration(id),
+                     options_.dry_run ? 0 : status_.elapsed() - attempt.started);
   if (result.status.succeeded()) {
-    status_.show_output(result.output);
+    reporter_.show_output(result.output);
     const Mtime mtime = options_.dry_run ? 0 : restat(edge, attempt.stamp);
     // If its output is a broken dyndep file, this throws, and the command runs again next time.
     plan_.finish(id);
@@ -195,14 +193,14 @@ void Builder::report_failure(EdgeId id, const Attempt& attempt, const CommandRes
   last_failure_code_ = result.status.code;
   std::string outputs;
   for (const NodeId output : graph_.edges[id].outputs) outputs.append(graph_.path(output)).append(" ");
-  status_.failed(attempt.report, outputs, result.status.code);
-  status_.show_output(result.output);
+  const CommandInfo command = read_command(attempt.report.command);
+  reporter_.failed(attempt.report, outputs, result.status.code, command.summary());
+  reporter_.show_output(result.output);
 
   const bool lacked_memory = !result.memory_advice.empty();
-  if (lacked_memory) status_.aside(text("error: {}", result.memory_advice));
-  const std::string source = read_command(attempt.report.command).source;
-  status_.blame(source.empty() ? graph_.name(id) : source,
-                lacked_memory ? result.memory_advice : first_error(result.output, result.status), lacked_memory);
+  if (lacked_memory) reporter_.aside(text("error: {}", result.memory_advice));
+  reporter_.blame(command.source.empty() ? graph_.name(id) : command.source,
+                  lacked_memory ? result.memory_advice : first_error(result.output, result.status), lacked_memory);
 }
 
 // Ninja keeps what a failed command wrote. That is safe as long as the log does not vouch for it.

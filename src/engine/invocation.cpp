@@ -5,7 +5,7 @@
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/engine/dry_runner.hpp"
-#include "memninja/engine/supervisor.hpp"
+#include "memninja/engine/governed_runner.hpp"
 #include "memninja/engine/targets.hpp"
 
 namespace memninja {
@@ -29,7 +29,7 @@ int Invocation::run(std::span<const std::string> targets) {
     }
     fail("manifest '{}' still dirty after {} tries, perhaps system time is not set", manifest_, kMostRegenerations);
   } catch (const Error& error) {
-    status_.blame(manifest_, error.what(), false);
+    reporter_.blame(manifest_, error.what(), false);
     throw;
   }
 }
@@ -78,7 +78,7 @@ void Invocation::join_jobserver() {
   if (offer.kind != JobserverOffer::Kind::kFifo) return;
   if (options_.verbosity != Verbosity::kQuiet) report_notice(text("Jobserver mode detected: {}", makeflags));
   try {
-    jobserver_ = std::make_unique<Jobserver>(offer.value);
+    jobserver_ = connect_to_jobserver(offer.value);
     options_.jobs = options_.most_jobs;
   } catch (const Error& error) {
     report_error(text("Could not initialize jobserver: {}", error.what()));
@@ -92,14 +92,14 @@ int Invocation::build_targets(std::span<const std::string> names) {
     for (const NodeId target : targets) plan_->add_target(target);
   });
   if (plan_->commands_left() == 0) {
-    status_.no_work();
+    reporter_.no_work();
     return 0;
   }
   Builder::Result result;
   time("run the commands", [&] { result = carry_out_plan(false); });
   if (result.exit_code == 0) return 0;
   report_notice(text("build stopped: {}.", result.reason));
-  status_.blame(manifest_, result.reason, false);
+  reporter_.blame(manifest_, result.reason, false);
   return result.exit_code;
 }
 
@@ -107,20 +107,19 @@ Builder::Result Invocation::carry_out_plan(bool is_for_manifest) {
   const Graph& graph = workspace_->graph();
   if (options_.dry_run) {
     DryRunner runner(graph, *plan_);
-    return Builder(*workspace_, *scanner_, *plan_, status_, options_, nullptr).run(runner);
+    return Builder(*workspace_, *scanner_, *plan_, reporter_, options_, nullptr).run(runner);
   }
 
   std::vector<std::string> record_paths;
   if (!is_for_manifest) record_paths.push_back(workspace_->state_path(kRecordName));
-  if (!is_for_manifest && status_.folder() != nullptr && !status_.is_check())
-    record_paths.push_back(status_.folder()->new_record_path());
+  if (const auto copy = reporter_.new_record_path(); copy && !is_for_manifest) record_paths.push_back(*copy);
   // The tools look here first, and the manifest may have gained its `builddir` since.
   if (!is_for_manifest && record_paths.front() != kRecordName) disk_.remove(kRecordName);
-  Journal journal(workspace_->state_path(kJournalName));
+  Journal journal(std::string(graph.root_scope().variable("builddir")));
   // Without its manifest a build could not even regenerate it, so that is never removed after a crash.
-  Builder builder(*workspace_, *scanner_, *plan_, status_, options_, is_for_manifest ? nullptr : &journal);
-  Supervisor supervisor({graph, *plan_, status_, options_, journal, jobserver_.get(), std::move(record_paths)});
-  return builder.run(supervisor);
+  Builder builder(*workspace_, *scanner_, *plan_, reporter_, options_, is_for_manifest ? nullptr : &journal);
+  GovernedRunner runner({graph, *plan_, reporter_, options_, journal, jobserver_.get(), std::move(record_paths)});
+  return builder.run(runner);
 }
 
 }  // namespace memninja

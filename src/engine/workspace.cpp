@@ -4,8 +4,8 @@
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/graph/expand.hpp"
+#include "memninja/logs/journal.hpp"
 #include "memninja/parse/manifest.hpp"
-#include "memninja/platform/journal.hpp"
 
 namespace memninja {
 
@@ -75,7 +75,7 @@ void Workspace::open_logs(bool may_write) {
   }
   if (!may_write) return;
 
-  const auto recovered = Journal::recover(state_path(kJournalName));
+  const auto recovered = Journal::recover(directory);
   if (!recovered && build_log_->fault().empty() && deps_log_->fault().empty() && !build_log_->is_bloated() &&
       !deps_log_->is_bloated())
     return;

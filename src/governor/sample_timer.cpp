@@ -1,72 +1,61 @@
+// Decides how often to look at memory.
+
 #include "memninja/governor/sample_timer.hpp"
 
 #include <algorithm>
 #include <cstdlib>
-
-#include "memninja/platform/system.hpp"
 
 namespace memninja {
 
 namespace {
 
 /// One core faults in huge pages at 6 or 7 GiB a second, when another job has just freed them.
-constexpr Bytes kFastestGrowthPerSecond = 10 * kGiB;
-constexpr Seconds kShortestGlanceInterval = 0.002;
-constexpr Seconds kLongestGlanceInterval = 0.1;
+constexpr Bytes kFastestGrowth = 10 * kGiB;
+/// No compiler has been seen to grow faster.
+constexpr Bytes kCompilerGrowth = kGiB;
+constexpr Seconds kShortestCheckInterval = 0.002;
+constexpr Seconds kLongestCheckInterval = 0.1;
 constexpr Seconds kShortestSampleInterval = 0.01;
-constexpr Seconds kLongestSampleInterval = 1;
-/// On a machine with far more jobs than cores, this process waits for its turn like any other.
-constexpr Seconds kLeastReaction = 0.06;
-/// A sample must be acted on, and the next one too if it comes just too early; and the next delay may be longer.
-constexpr double kDelaysToAllowFor = 4;
-constexpr double kDelayMemory = 0.95;
-constexpr Seconds kSlowestChore = 1;
-constexpr double kShareOfCore = 0.004;
-/// The share while memory is short and moving, or while only samples can tell how near the user's figure is.
-constexpr double kShareOfCoreWhenShort = 0.03;
-constexpr Bytes kMovement = 16 * kMiB;
+constexpr Seconds kBusySampleInterval = 0.02;
+constexpr Seconds kLongestSampleInterval = 2;
+/// The shares of a core that samples may take: with memory to spare, when it is short, and when it has just moved.
+constexpr double kUsualShare = 0.004;
+constexpr double kBusyShare = 0.08;
+constexpr double kUrgentShare = 0.25;
 
 }  // namespace
 
-Seconds time_to_take(Bytes room, int jobs) {
-  const int growing = jobs <= 1 ? 1 : std::min(jobs, usable_cores());
-  return std::clamp(ratio(room, kFastestGrowthPerSecond * growing) / 2, kShortestGlanceInterval,
-                    kLongestGlanceInterval);
+Seconds SampleTimer::time_to_take(Bytes room, Bytes speed_of_one_core) const {
+  return ratio(room, speed_of_one_core * cores_);
 }
 
-Seconds SampleTimer::sample_interval(int jobs) const {
-  const Seconds usual = std::clamp(cost_ / kShareOfCore, kShortestSampleInterval, kLongestSampleInterval);
-  const bool is_capped = sampled_room_ < sampled_free_ / 2;
-  const bool is_watchful = is_capped || (is_short_ && sampled_room_ - room_ > kMovement);
-  return is_watchful ? std::min(usual, std::max(time_to_take(room_, jobs), cost_ / kShareOfCoreWhenShort)) : usual;
+void SampleTimer::plan_check(Seconds now, Bytes free) {
+  checked_at_ = now;
+  checked_free_ = free;
+  next_check_ =
+      std::min(now + std::clamp(time_to_take(free, kFastestGrowth) / 2, kShortestCheckInterval, kLongestCheckInterval),
+               sample_due_);
 }
 
-bool SampleTimer::glance(Seconds now, Bytes free, int jobs) {
-  const Bytes moved = std::abs(free - sampled_free_);
-  room_ = sampled_room_ - moved;
-  due_at_ = next_glance_ > 0 ? next_glance_ : now;
-  const Bytes rise = scaled(sampled_free_ - free, 1 / std::max(now - sampled_at_, kShortestGlanceInterval));
-  fastest_rise_ = std::max(fastest_rise_, rise);
-  is_urgent_ = free < scaled(rise, std::max(kLeastReaction, kDelaysToAllowFor * delay_));
-  if (moved > std::max(sampled_room_ / 8, kMiB) || now >= sampled_at_ + sample_interval(jobs)) return true;
-  next_glance_ = std::min(now + time_to_take(room_, jobs), sampled_at_ + sample_interval(jobs));
-  return false;
+bool SampleTimer::check(Seconds now, Bytes free) {
+  // On a busy machine this thread has to wait for a core, so a sample takes longer than its processor time.
+  const Seconds reaction = 2 * cost_ + std::max(now - next_check_, 0.0) + kShortestCheckInterval;
+  growth_during_sample_ =
+      scaled(std::max<Bytes>(checked_free_ - free, 0), reaction / std::max(now - checked_at_, reaction / 8));
+  const bool has_moved = std::abs(free - situation_.free) > std::max(situation_.room / 4, 4 * kMiB);
+  if (has_moved) sample_due_ = std::min(sample_due_, sampled_at_ + cost_ / kUrgentShare);
+  plan_check(now, free);
+  return now >= sample_due_;
 }
 
-bool SampleTimer::is_tight() const { return is_short_ && sampled_free_ < scaled(fastest_rise_, kSlowestChore); }
-
-void SampleTimer::sampled(Seconds now, Bytes free, Bytes room, int jobs, bool is_short) {
-  is_short_ = is_short;
+void SampleTimer::sampled(Seconds now, Seconds cost, const Situation& situation) {
+  cost_ = cost_ == 0 ? cost : (3 * cost_ + cost) / 4;
+  situation_ = situation;
   sampled_at_ = now;
-  sampled_free_ = free;
-  sampled_room_ = room_ = room;
-  next_glance_ = now + std::min(time_to_take(room, jobs), sample_interval(jobs));
-}
-
-void SampleTimer::acted(Seconds now) { delay_ = std::max(now - due_at_, kDelayMemory * delay_); }
-
-void SampleTimer::replan(Seconds now, int jobs) {
-  next_glance_ = std::min(next_glance_, now + time_to_take(room_, jobs));
+  const Seconds needed = situation.is_busy ? kBusySampleInterval : time_to_take(situation.room, kCompilerGrowth);
+  const Seconds interval = std::min(cost_ / kUsualShare, std::max(needed, cost_ / kBusyShare));
+  sample_due_ = now + std::clamp(interval, kShortestSampleInterval, kLongestSampleInterval);
+  plan_check(now, situation.free);
 }
 
 }  // namespace memninja

@@ -1,7 +1,5 @@
 #include "memninja/intercept/interception.hpp"
 
-#include <sys/utsname.h>
-
 #include <filesystem>
 
 #include "memninja/base/embed.hpp"
@@ -10,9 +8,10 @@
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/base/version.hpp"
-#include "memninja/intercept/command.hpp"
 #include "memninja/platform/private_files.hpp"
+#include "memninja/platform/process_tree.hpp"
 #include "memninja/platform/system.hpp"
+#include "memninja/record/run_folder.hpp"
 
 namespace memninja {
 
@@ -20,13 +19,20 @@ MEMNINJA_EMBED(kPreloadLibrary, MEMNINJA_PRELOAD_LIBRARY);
 
 namespace {
 
+constexpr const char* kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
+
 void install(const std::string& path, std::string_view content) {
   Disk& disk = real_disk();
   if (is_safe_from_other_users(path) && disk.read(path).bytes.view() == content) return;
-  const std::string temporary = text("{}.{}", path, process_id());
-  disk.write(temporary, content);
-  std::filesystem::permissions(temporary, std::filesystem::perms::owner_all);
-  disk.rename(temporary, path);
+  const std::string temporary = text("{}.{}", path, own_process().value);
+  try {
+    disk.write(temporary, content);
+    std::filesystem::permissions(temporary, std::filesystem::perms::owner_all);
+    disk.rename(temporary, path);
+  } catch (const std::exception&) {
+    disk.remove(temporary);
+    throw;
+  }
 }
 
 /// The user's own list with `item` at one end, unless it has it already.
@@ -37,12 +43,13 @@ std::string extended(const char* variable, std::string_view item, bool in_front,
   return contains(list, item) ? list : text("{}:{}", list, item);
 }
 
+/// The stand-in comes last on PATH, so that CMake remembers a real ninja where there is one.
 Variables variables_for(const std::string& directory) {
   const std::string stand_in = directory + "/bin/ninja";
   return {{"MEMNINJA_STAND_IN", stand_in},
           {"LD_PRELOAD", extended("LD_PRELOAD", directory + "/preload.so", false)},
           {"ASAN_OPTIONS", extended("ASAN_OPTIONS", "verify_asan_link_order=0", true)},
-          {"PATH", extended("PATH", directory + "/bin", true, "/usr/local/bin:/usr/bin:/bin")}};
+          {"PATH", extended("PATH", directory + "/bin", false, kDefaultPath)}};
 }
 
 /// Whether a program that is called ninja turns into memninja.
@@ -53,10 +60,8 @@ bool is_intercepted(Variables variables) {
 
 /// Throws with the reason if `place` will not do.
 std::string install_in(const std::string& place, std::string_view memninja) {
-  utsname system{};
-  ::uname(&system);
   // A home may be shared by machines of different kinds.
-  std::string directory = text("{}/stand-in-{}", place, static_cast<const char*>(system.machine));
+  std::string directory = text("{}/stand-in-{}", place, machine_architecture());
   if (!make_private_directory(directory) || !make_private_directory(directory + "/bin"))
     fail("{} cannot be made private", directory);
   directory = std::filesystem::canonical(directory);
@@ -69,25 +74,18 @@ std::string install_in(const std::string& place, std::string_view memninja) {
 
 }  // namespace
 
-Interception prepare_interception(const RunFolder& folder) {
+Interception prepare_interception() {
   const std::string program = join_path(parent_path(own_executable()), "memninja");
   const FileContent memninja = real_disk().read(program);
   if (memninja.error) fail("cannot read {}: {}", program, memninja.error.message());
 
-  Interception result{{{RunFolder::kVariable, folder.path()}}, {}};
-  for (const std::string& place : private_places()) {
+  Interception result;
+  for (const std::string& place : private_places(data_directory())) {
     try {
-      Variables variables = variables_for(install_in(place, memninja.bytes.view()));
-      result.variables["PATH"] = variables["PATH"];
-      if (is_intercepted(variables)) {
-        result.variables.merge(variables);
-        // Packages guess their own job counts, or keep from ninja, for fear of the very thing that memninja prevents.
-        if (!setting("MAX_JOBS")) result.variables["MAX_JOBS"] = std::to_string(usable_cores());
-        if (!environment("DS_ENABLE_NINJA")) result.variables["DS_ENABLE_NINJA"] = "1";
-
-        result.trouble.clear();
-        return result;
-      }
+      const std::string directory = install_in(place, memninja.bytes.view());
+      Variables variables = variables_for(directory);
+      if (is_intercepted(variables)) return {std::move(variables), ""};
+      result.variables["PATH"] = extended("PATH", directory + "/bin", true, kDefaultPath);
       result.trouble = "this system does not preload libraries from " + place;
     } catch (const std::exception& error) {
       if (result.trouble.empty()) result.trouble = error.what();

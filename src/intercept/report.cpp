@@ -4,15 +4,24 @@
 
 #include "memninja/base/messages.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/platform/system.hpp"
+#include "memninja/platform/terminal.hpp"
+#include "memninja/status/status_format.hpp"
 
 namespace memninja {
 
-RunReport::RunReport(RunFolder& folder) : folder_(folder), on_terminal_(is_capable_terminal(Stream::kError)) {}
+RunReport::RunReport(RunFolder* folder, CompileWatcher& compiles, bool is_quiet)
+    : folder_(folder), compiles_(compiles), is_quiet_(is_quiet), on_terminal_(is_capable_terminal(Stream::kError)) {
+  // A job that is killed from outside never gets to its last lines.
+  if (!on_terminal_ && !is_quiet_) name_log();
+}
+
+void RunReport::name_log() {
+  if (folder_ != nullptr) report_aside(text("log: {}", folder_->log_path()));
+  has_named_log_ = true;
+}
 
 void RunReport::take(RunEvent event) {
   using Kind = RunEvent::Kind;
-  version_was_asked_ = version_was_asked_ || event.kind == Kind::kVersionAsked;
   saw_no_work_ = saw_no_work_ || event.kind == Kind::kNoWork;
   saw_check_ = saw_check_ || event.is_check;
   if (event.is_check) {
@@ -31,20 +40,39 @@ void RunReport::take(RunEvent event) {
 }
 
 void RunReport::follow() {
-  for (RunEvent& event : folder_.take_events()) take(std::move(event));
-  int finished = 0;
-  int total = 0;
-  std::string memory;
+  for (RunEvent& event : folder_ != nullptr ? folder_->take_events() : std::vector<RunEvent>()) take(std::move(event));
+  RunEvent all;
   for (const auto& [process, event] : running_) {
     // A build that has the terminal itself sends no progress.
     if (event.kind != RunEvent::Kind::kProgress) continue;
-    finished += event.finished;
-    total += event.total;
-    if (!event.subject.empty()) memory = ", " + event.subject;
+    all.finished += event.finished;
+    all.total += event.total;
+    if (!event.subject.empty()) all.subject = event.subject;
+    if (!event.message.empty()) all.message = event.message;
   }
-  draw(total == 0 ? ""
-                  : text("memninja: [{}/{}] {}{}  ", finished, total, format_duration(monotonic_now() - began_),
-                         printable(memory)));
+  std::string count = text("[{}/{}]", all.finished, all.total);
+  const CompileWatcher::Totals compiles = compiles_.totals();
+  const bool is_building = all.total > 0 || compiles.running > 0;
+  if (all.total == 0 && is_building) {
+    const auto [jobs, budget] = compiles_.status();
+    const MemoryStatus memory{jobs.processes.resident, budget.shown, 0,
+                              jobs.processes.held,     {},           jobs.processes.parked_processes};
+    count = text("[{} compiled, {} running]", compiles.finished, compiles.running);
+    all.subject = memory.holds_jobs_back() ? memory.describe() : "";
+    all.message = memory.describe_for_log();
+  }
+
+  const Seconds elapsed = monotonic_now() - began_;
+  // Make prints its own progress, so a line of ours would only get in its way until memory is short.
+  const bool has_news = all.total > 0 || !all.subject.empty();
+  draw(has_news ? text("memninja: {} {}{}{}  ", count, format_duration(elapsed), all.subject.empty() ? "" : ", ",
+                       printable(all.subject))
+                : "");
+  const int minutes = static_cast<int>(elapsed / 60);
+  if (on_terminal_ || !is_building || minutes == minutes_shown_) return;
+  minutes_shown_ = minutes;
+  if (!has_named_log_) name_log();
+  report_aside(text("{} {} min{}{}", count, minutes, all.message.empty() ? "" : ", ", printable(all.message)));
 }
 
 void RunReport::draw(std::string_view line) {
@@ -54,64 +82,71 @@ void RunReport::draw(std::string_view line) {
   has_drawn_ = !line.empty();
 }
 
-std::string RunReport::why_no_build() const {
-  const auto saw = [&](const char* file) { return real_disk().mtime(text("{}/{}", folder_.path(), file)) != 0; };
-  if (saw_no_work_) return "ninja ran, and everything was up to date";
-  const std::string asked = version_was_asked_ && !saw_check_ ? "ninja was only asked for its version, and " : "";
-  if (saw("saw-make"))
-    return asked + "the build used Makefiles. If CMake chose them, set MEMNINJA_CMAKE_NINJA=1 and try again";
-  if (saw_check_) return "it ended while CMake was still checking the compilers";
-  if (saw("saw-compiler")) return asked + "the compilers ran without ninja, as they do under distutils or setuptools";
-  return asked + "nothing was compiled. Most likely a prebuilt wheel was used, or the package is pure Python";
+void RunReport::conclude_without_build(Ending ending, int checks) {
+  if (!is_quiet_ && ending != Ending::kInterrupted) {
+    const std::string_view seen =
+        saw_no_work_ ? "ninja ran, and everything was up to date."
+        : saw_check_ || checks > 0
+            ? "the compilers were only tried out, as when a build is configured."
+            : "no compiler was seen. Any that ran for more than a moment would have been, in whatever environment.";
+    const bool may_be_prebuilt = ending == Ending::kSucceeded && !saw_no_work_ && !saw_check_ && checks == 0;
+    report_aside(
+        text("{}{}", seen, may_be_prebuilt ? " If a package was meant to compile, look for a prebuilt wheel." : ""));
+  }
+  if (failed_check_ && ending == Ending::kFailed) {
+    name_log();
+    report_aside(text("the last check that failed: {}", printable(failed_check_->message)));
+  }
+  // A process that the command left running may still want the folder, and copes without it.
+  std::error_code error;
+  if (folder_ != nullptr && !has_named_log_) std::filesystem::remove_all(folder_->path(), error);
 }
 
-void RunReport::summarise_builds() const {
+void RunReport::summarise(const CompileWatcher::Totals& compiles) {
   int finished = 0;
   int total = 0;
-  bool was_short = false;
+  std::vector<std::string> shortages = {compiles_.summary()};
   for (const RunEvent& build : ended_) {
     finished += build.finished;
     total += build.total;
-    was_short = was_short || !build.subject.empty();
+    shortages.push_back(build.subject);
   }
-  if (!ended_.empty()) {
-    report_aside(text("ran {} of {} in {} ({}){}", finished, counted(total, "job"), counted(ended_.size(), "build"),
-                      format_duration(monotonic_now() - began_), was_short ? "" : "; memory was never short"));
-  }
-  for (const RunEvent& build : ended_) {
-    if (!build.subject.empty()) report_aside(build.subject);
-  }
+  std::erase(shortages, "");
+  std::string work = ended_.empty()
+                         ? ""
+                         : text("ran {} of {} in {}", finished, counted(total, "job"), counted(ended_.size(), "build"));
+  if (compiles.finished > 0)
+    work += text("{}watched {}", work.empty() ? "" : ", and ", counted(compiles.finished, "compile"));
+  if (!work.empty())
+    report_aside(text("{} ({}){}", work, format_duration(monotonic_now() - began_),
+                      shortages.empty() ? "; memory was never short" : ""));
+  for (const std::string& shortage : shortages) report_aside(shortage);
 }
 
-void RunReport::conclude(Ending ending, bool expects_build) {
-  follow();
-  draw("");
-  const bool has_failed = ending == Ending::kFailed || ending == Ending::kUnknown;
-  if (ended_.empty() && running_.empty() && !failure_) {
-    if (expects_build && ending != Ending::kInterrupted)
-      report_aside(text("no ninja build was intercepted: {}.", why_no_build()));
-    if (failed_check_ && ending == Ending::kFailed) {
-      return report_aside(
-          text("log: {}\n  the last check that failed: {}", folder_.log_path(), printable(failed_check_->message)));
-    }
-    // A process that the command left running may still want the folder, and copes without it.
-    std::error_code error;
-    std::filesystem::remove_all(folder_.path(), error);
-    return;
-  }
-
-  summarise_builds();
-  report_aside(text("log: {}", folder_.log_path()));
-  if (!has_failed) return;
-  if (failure_) {
+void RunReport::explain_failure(const CompileWatcher::Totals& compiles) const {
+  if (failure_ && (failure_->for_lack_of_memory || compiles.killed_file.empty())) {
     const bool by_memory = failure_->for_lack_of_memory;
     report_aside(text("the build failed at {}, and memory was {}the cause:\n  {}", printable(failure_->subject),
                       by_memory ? "" : "not ", by_memory ? failure_->message : printable(failure_->message)));
+  } else if (!compiles.killed_file.empty()) {
+    report_aside(
+        text("the build failed at {}, and memory was the cause:\n  {}", compiles.killed_file, compiles.killed_message));
   } else if (!running_.empty()) {
     report_aside("a build did not end in the usual way; it may have been killed from outside.");
-  } else if (ending == Ending::kFailed) {
+  } else if (compiles.finished == 0 && !ended_.empty()) {
     report_aside("every ninja build succeeded, so the command failed for another reason.");
   }
+}
+
+void RunReport::conclude(Ending ending) {
+  follow();
+  draw("");
+  const CompileWatcher::Totals compiles = compiles_.totals();
+  if (ended_.empty() && running_.empty() && !failure_ && compiles.finished == 0 && compiles_.summary().empty())
+    return conclude_without_build(ending, compiles.checks);
+  summarise(compiles);
+  name_log();
+  if (ending == Ending::kFailed) explain_failure(compiles);
 }
 
 }  // namespace memninja

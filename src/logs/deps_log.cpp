@@ -64,7 +64,7 @@ void DepsLog::load() {
     rest.remove_prefix(kWord + size);
   }
   if (!rest.empty()) fault_ = "premature end of file; recovering";
-  identity_ = {disk_.identity(path_).inode, std::ssize(content) - std::ssize(rest)};
+  identity_ = {disk_.identity(path_).id, std::ssize(content) - std::ssize(rest)};
 }
 
 bool DepsLog::read_path(std::string_view payload) {
@@ -142,7 +142,7 @@ void DepsLog::record(std::string_view output, Mtime mtime, std::span<const std::
   encode(bytes, output, mtime, inputs);
   if (!file_) {
     file_ = disk_.open_for_append(path_);
-    identity_.inode = disk_.identity(path_).inode;
+    identity_.id = disk_.identity(path_).id;
   }
   if (!bytes.empty()) file_->append(bytes);
   identity_.size = size + std::ssize(bytes);

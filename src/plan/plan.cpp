@@ -8,6 +8,31 @@
 namespace memninja {
 
 void Plan::add_target(NodeId target) {
+  scan_and_plan(target);
+  plan_outdated_edges();
+}
+
+void Plan::plan_outdated_edges() {
+  for (auto edges = scanner_.take_outdated_edges(); !edges.empty(); edges = scanner_.take_outdated_edges()) {
+    outputs_were_added_ = true;
+    std::erase_if(edges, [&](EdgeId edge) {
+      return entries_[edge].state != State::kUnplanned && entries_[edge].state != State::kWaiting;
+    });
+    scan_again(edges);
+    for (const EdgeId edge : edges) entries_[edge].dirty_inputs = count_dirty_inputs(edge);
+  }
+}
+
+void Plan::scan_again(const std::vector<EdgeId>& edges) {
+  for (const EdgeId edge : edges) scanner_.forget(edge);
+  for (const EdgeId edge : edges) {
+    const NodeId output = graph_.edges[edge].outputs.front();
+    scan_and_plan(output);
+    if (scanner_.is_dirty(output) && entries_[edge].state != State::kUnplanned) want(edge);
+  }
+}
+
+void Plan::scan_and_plan(NodeId target) {
   entries_.grow(graph_.edges.size());
   const std::vector<NodeId> validations = scanner_.scan(target);
   plan_from(target, {});
@@ -156,12 +181,7 @@ std::vector<EdgeId> Plan::dependents_of(NodeId node) const {
 void Plan::extend(NodeId dyndep) {
   const DyndepFile additions = load_dyndep(graph_, disk_, dyndep);
   const std::vector<EdgeId> dependents = dependents_of(dyndep);
-  for (const EdgeId edge : dependents) scanner_.forget(edge);
-  for (const EdgeId edge : dependents) {
-    const NodeId output = graph_.edges[edge].outputs.front();
-    add_target(output);
-    if (scanner_.is_dirty(output)) want(edge);
-  }
+  scan_again(dependents);
   const std::set<EdgeId> planned_before(dependents.begin(), dependents.end());
   for (const auto& [edge, addition] : additions) {
     outputs_were_added_ = outputs_were_added_ || !addition.outputs.empty();
@@ -172,6 +192,7 @@ void Plan::extend(NodeId dyndep) {
     }
   }
   for (const EdgeId edge : dependents) entries_[edge].dirty_inputs = count_dirty_inputs(edge);
+  plan_outdated_edges();
 }
 
 Table<EdgeId, double> Plan::chains_after(const std::function<double(EdgeId)>& cost) const {

@@ -1,5 +1,7 @@
 #include "memninja/plan/scanner.hpp"
 
+#include <utility>
+
 #include "memninja/base/error.hpp"
 #include "memninja/graph/expand.hpp"
 #include "memninja/plan/dyndep_loader.hpp"
@@ -36,6 +38,32 @@ void Scanner::scan_from(NodeId start, std::vector<NodeId>& validations) {
     conclude(frame);
     stack_.pop_back();
   }
+}
+
+std::vector<EdgeId> Scanner::take_outdated_edges() {
+  std::vector<NodeId> outdated = std::exchange(former_sources_, {});
+  std::erase_if(outdated, [&](NodeId node) { return is_settled(graph_.nodes[node].producer) && !is_dirty(node); });
+  if (outdated.empty()) return {};
+  Table<NodeId, std::vector<EdgeId>> readers;
+  readers.grow(graph_.nodes.size());
+  for (std::size_t i = 0; i < edges_.size(); ++i) {
+    const InputList all = inputs(EdgeId::at(i));
+    if (edges_[EdgeId::at(i)].mark != Mark::kDone) continue;
+    for (std::size_t input = 0; input < all.size(); ++input) {
+      if (!nodes_[all[input]].is_scanned_source) readers[all[input]].push_back(EdgeId::at(i));
+    }
+  }
+  std::vector<EdgeId> found;
+  std::vector<bool> seen(edges_.size());
+  for (std::size_t next = 0; next < outdated.size(); ++next) {
+    for (const EdgeId reader : readers[outdated[next]]) {
+      if (seen[reader.value]) continue;
+      seen[reader.value] = true;
+      found.push_back(reader);
+      outdated.insert(outdated.end(), graph_.edges[reader].outputs.begin(), graph_.edges[reader].outputs.end());
+    }
+  }
+  return found;
 }
 
 Scanner::NodeState& Scanner::stat(NodeId node) {
@@ -77,7 +105,9 @@ void Scanner::prepare(const Frame& frame) {
     if (!producer || edges_[producer].settled) load_dyndep(graph_, disk_, edge.dyndep);
     nodes_.grow(graph_.nodes.size());
   }
-  for (const NodeId output : edge.outputs) stat(output).is_scanned_source = false;
+  for (const NodeId output : edge.outputs) {
+    if (std::exchange(stat(output).is_scanned_source, false)) former_sources_.push_back(output);
+  }
   EdgeState& state = edges_[frame.edge];
   if (state.deps_loaded) return;
   const auto [inputs, problem] = discovered_.load(edge, nodes_[edge.outputs.front()].mtime);

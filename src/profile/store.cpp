@@ -7,12 +7,15 @@
 #include <cstring>
 #include <ctime>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "memninja/base/diagnostics.hpp"
+#include "memninja/base/error.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/platform/private_files.hpp"
-#include "memninja/platform/system.hpp"
+#include "memninja/platform/process_tree.hpp"
+#include "memninja/profile/stage_format.hpp"
 
 namespace memninja {
 
@@ -23,18 +26,17 @@ constexpr int kImportPatienceMs = 3000;
 constexpr int kWritesBetweenPrunes = 1000;
 
 constexpr const char* kSchema = R"(
-  BEGIN IMMEDIATE;
   CREATE TABLE IF NOT EXISTS runs (
     place INTEGER, flags INTEGER, variant INTEGER, content INTEGER, threads INTEGER, complete INTEGER,
     siblings INTEGER, name BLOB, seen INTEGER, seconds REAL, peak INTEGER, kib BLOB,
     PRIMARY KEY (place, flags, variant, content, threads, complete));
   CREATE INDEX IF NOT EXISTS by_content ON runs (content, flags, variant);
   CREATE INDEX IF NOT EXISTS by_siblings ON runs (siblings);
-  PRAGMA user_version = 1;
-  COMMIT;)";
+  PRAGMA user_version = 1;)";
+constexpr const char* kUpgradeToVersion2 = "ALTER TABLE runs ADD COLUMN stages BLOB; PRAGMA user_version = 2;";
 
 #define MEMNINJA_SELECT \
-  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib FROM runs "
+  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib, stages FROM runs "
 
 /// A curve is stored as one 32-bit count of KiB for each step.
 std::string pack(const Curve& curve) {
@@ -54,6 +56,20 @@ Curve unpack(Seconds duration, std::string_view bytes) {
   return curve;
 }
 
+std::string pack_stages(const std::vector<Stage>& stages) {
+  std::string bytes;
+  if (!stages.empty()) nlohmann::json::to_msgpack(stages_to_json(stages), bytes);
+  return bytes;
+}
+
+std::vector<Stage> unpack_stages(std::string_view bytes) {
+  try {
+    return bytes.empty() ? std::vector<Stage>() : stages_from_json(nlohmann::json::from_msgpack(bytes, true, false));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 std::vector<Profile> read_profiles(Query& query) {
   std::vector<Profile> profiles;
   while (query.step()) {
@@ -65,7 +81,8 @@ std::vector<Profile> read_profiles(Query& query) {
                      .siblings = hash(6),
                      .name = std::string(query.bytes(7))};
     const int threads = static_cast<int>(std::clamp<std::int64_t>(query.integer(4), 1, 1024));
-    profiles.push_back({key, {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0}});
+    profiles.push_back(
+        {key, {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0, unpack_stages(query.bytes(10))}});
   }
   return profiles;
 }
@@ -73,7 +90,7 @@ std::vector<Profile> read_profiles(Query& query) {
 }  // namespace
 
 ProfileStore::ProfileStore(std::string path, Bytes capacity) : path_(std::move(path)), capacity_(capacity) {
-  attempt([this] { open(); });
+  attempt([this] { open(kPatienceMs); });
 }
 
 ProfileStore::~ProfileStore() { flush(kPatienceMs); }
@@ -83,17 +100,23 @@ std::string ProfileStore::default_path() {
   return directory ? *directory + "/profiles.db" : "";
 }
 
-void ProfileStore::open() {
+void ProfileStore::open(int patience_ms) {
   std::error_code ignored;
   if (!path_.empty() && !std::filesystem::exists(path_, ignored)) {
     make_private_directory(std::string(parent_path(path_)));
     open_private_file(path_);
   }
   auto database = std::make_unique<Database>(path_.empty() ? ":memory:" : path_);
-  database->set_patience(kPatienceMs);
+  database->set_patience(patience_ms);
   database->run("PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000");
   const std::int64_t version = database->number("PRAGMA user_version");
-  if (version == 0) database->run(kSchema);
+  if (version < kVersion) {
+    // Another build may upgrade it meanwhile, so the version is read again under the lock.
+    database->run("BEGIN IMMEDIATE");
+    if (database->number("PRAGMA user_version") == 0) database->run(kSchema);
+    if (database->number("PRAGMA user_version") == 1) database->run(kUpgradeToVersion2);
+    database->run("COMMIT");
+  }
   if (version > kVersion) {
     trouble_ = text("{} was written by a later memninja", path_);
     return;
@@ -112,10 +135,10 @@ void ProfileStore::attempt(const std::function<void()>& operation) {
     if (!error.is_corruption() || std::exchange(was_set_aside_, true)) return;
     database_.reset();
     std::error_code ignored;
-    std::filesystem::rename(path_, text("{}.corrupt-{}-{}", path_, std::time(nullptr), process_id()), ignored);
+    std::filesystem::rename(path_, text("{}.corrupt-{}-{}", path_, std::time(nullptr), own_process().value), ignored);
     std::filesystem::remove(path_ + "-journal", ignored);
     trouble_.clear();
-    attempt([this] { open(); });
+    attempt([this] { open(kPatienceMs); });
   }
 }
 
@@ -132,7 +155,7 @@ History ProfileStore::find(const JobKey& key) {
     bool is_same_job;
   };
   const std::array<Tier, 6> tiers = {{
-      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4", true},
+      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4 ORDER BY seen DESC", true},
       {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND ?5 LIMIT 16", true},
       {MEMNINJA_SELECT "WHERE content = ?4 AND flags = ?2 AND variant = ?3 ORDER BY rowid DESC LIMIT 16", true},
       {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 LIMIT 16", false},
@@ -178,7 +201,10 @@ std::vector<Profile> ProfileStore::all() {
 void ProfileStore::save(Profile profile) {
   unsaved_.push_back(std::move(profile));
   // The running jobs must not go unwatched while we wait for a lock.
+  // After a failure, the next try waits until twice as many are unsaved, so that all tries together take linear time.
+  if (unsaved_.size() < retry_at_size_) return;
   flush(0);
+  retry_at_size_ = 2 * unsaved_.size();
 }
 
 void ProfileStore::save_all(std::vector<Profile> profiles) {
@@ -187,8 +213,10 @@ void ProfileStore::save_all(std::vector<Profile> profiles) {
 }
 
 void ProfileStore::flush(int patience_ms) {
-  if (!database_ || unsaved_.empty()) return;
+  if (unsaved_.empty()) return;
   trouble_.clear();
+  if (!database_) attempt([&] { open(patience_ms); });
+  if (!database_) return;
   attempt([&] {
     database_->set_patience(patience_ms);
     database_->query("BEGIN EXCLUSIVE").step();
@@ -201,21 +229,23 @@ void ProfileStore::flush(int patience_ms) {
 void ProfileStore::write(const Profile& profile) {
   const JobKey& key = profile.key;
   const Observation& run = profile.run;
-  // An edit outdates the old runs, and a run that completed outdates a killed one of its width.
+  // A run that completed outdates the earlier ones. Without a path of its own, it outdates only those of the same
+  // bytes.
+  if (run.complete) {
+    database_
+        ->query(key.anonymous ? "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4"
+                              : "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3")
+        .with(key.place, key.flags, key.variant, key.content)
+        .step();
+  }
   database_
       ->query(
-          "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND "
-          "((content != ?4 AND ?5) OR (content = ?4 AND threads = ?6 AND ?7))")
-      .with(key.place, key.flags, key.variant, key.content, !key.anonymous && run.complete, run.threads, run.complete)
-      .step();
-  database_
-      ->query(
-          "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+          "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
           "ON CONFLICT (place, flags, variant, content, threads, complete) DO UPDATE SET "
           "seen = excluded.seen, peak = excluded.peak, kib = excluded.kib WHERE excluded.peak > peak")
       .with(key.place, key.flags, key.variant, key.content, run.threads, run.complete, key.siblings,
             std::string_view(key.name), std::time(nullptr), run.curve.duration, run.curve.peak(),
-            std::string_view(pack(run.curve)))
+            std::string_view(pack(run.curve)), std::string_view(pack_stages(run.stages)))
       .step();
   if (writes_++ % kWritesBetweenPrunes == 0) prune();
 }

@@ -3,8 +3,23 @@
 #include <algorithm>
 #include <array>
 #include <unordered_map>
+#include <utility>
 
 namespace memninja {
+
+namespace {
+
+constexpr auto kOutcomeNames = std::to_array<std::pair<Outcome, std::string_view>>({
+    {Outcome::kSucceeded, "succeeded"},
+    {Outcome::kCached, "cached"},
+    {Outcome::kFailed, "failed"},
+    {Outcome::kKilled, "killed"},
+    {Outcome::kRefused, "refused"},
+    {Outcome::kEnded, "evicted"},
+    {Outcome::kNotStarted, "not started"},
+});
+
+}  // namespace
 
 Bytes RecordedJob::peak() const {
   return runs.empty() ? 0 : std::ranges::max_element(runs, {}, &RecordedRun::peak)->peak;
@@ -67,7 +82,8 @@ void BuildRecord::append(BuildRecord later) {
     std::ranges::for_each(job.waits, move_later);
     for (RecordedRun& run : job.runs) {
       move_later(run.time);
-      std::ranges::for_each(run.pauses, move_later);
+      std::ranges::for_each(run.holds, move_later);
+      std::ranges::for_each(run.parks, move_later);
     }
     jobs.push_back(std::move(job));
   }
@@ -112,9 +128,12 @@ std::vector<RecordedJob> in_dependency_order(std::vector<RecordedJob> jobs) {
 }
 
 std::string_view name_of(Outcome outcome) {
-  constexpr std::array<std::string_view, 7> kNames = {"succeeded", "cached",  "failed",     "killed",
-                                                      "refused",   "evicted", "not started"};
-  return kNames.at(static_cast<std::size_t>(outcome));
+  return std::ranges::find_if(kOutcomeNames, [&](const auto& entry) { return entry.first == outcome; })->second;
+}
+
+std::optional<Outcome> outcome_named(std::string_view name) {
+  const auto* found = std::ranges::find_if(kOutcomeNames, [&](const auto& entry) { return entry.second == name; });
+  return found == kOutcomeNames.end() ? std::nullopt : std::optional(found->first);
 }
 
 }  // namespace memninja

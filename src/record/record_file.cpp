@@ -2,6 +2,8 @@
 
 #include "memninja/record/record_file.hpp"
 
+#include <array>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -9,82 +11,134 @@
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/platform/private_files.hpp"
-#include "memninja/record/json.hpp"
-#include "memninja/toolchain/shell_words.hpp"
+#include "memninja/profile/stage_format.hpp"
+#include "memninja/toolchain/command.hpp"
 
 namespace memninja {
 
 namespace {
 
-constexpr int kRecordVersion = 1;
-constexpr std::size_t kRecordedCommandSize = 600;
+constexpr int kRecordVersion = 2;
+constexpr double kLargestCount = UINT32_MAX;
 
-void append_intervals(std::string& out, const std::vector<Interval>& intervals) {
-  append_json_list(out, intervals,
-                   [&](const Interval& interval) { out += text("[{:.4f},{:.4f}]", interval.from, interval.to); });
+constexpr auto kClassNames = std::to_array<std::pair<JobClass, std::string_view>>(
+    {{JobClass::kConsole, "console"}, {JobClass::kCommand, "command"}, {JobClass::kCompiler, "compiler"}});
+/// Version 1 has numbers where version 2 has names.
+constexpr auto kVersion1Classes = std::to_array<std::string_view>({"console", "command", "compiler"});
+constexpr auto kVersion1Outcomes =
+    std::to_array<std::string_view>({"succeeded", "cached", "failed", "killed", "refused", "evicted", "not started"});
+
+double to_tenth_of_millisecond(Seconds time) { return std::round(time * 1e4) / 1e4; }
+
+nlohmann::json intervals_to_json(const std::vector<Interval>& intervals) {
+  nlohmann::json list = nlohmann::json::array();
+  for (const Interval& interval : intervals)
+    list.push_back({to_tenth_of_millisecond(interval.from), to_tenth_of_millisecond(interval.to)});
+  return list;
 }
 
-std::vector<Interval> intervals_from(const nlohmann::json& list) {
+nlohmann::json job_to_json(const RecordedJob& job) {
+  nlohmann::json line;
+  line["job"] = job.id;
+  line["needs"] = job.needs;
+  if (job.runs.empty()) return line;
+  line["output"] = job.output;
+  line["command"] = job.command;
+  line["process"] = job.process;
+  line["class"] =
+      std::ranges::find_if(kClassNames, [&](const auto& entry) { return entry.first == job.job_class; })->second;
+  line["family"] = job.family;
+  line["guess"] = job.first_guess;
+  put_curve(line, job.curve);
+  if (job.pool) line["pool"] = job.pool.value;
+  if (job.is_plain) line["plain"] = true;
+  if (job.width > 1) line["width"] = job.width;
+  if (!job.stages.empty()) line["stages"] = stages_to_json(job.stages);
+  if (!job.nested_builds.empty()) line["nested"] = job.nested_builds;
+  if (!job.waits.empty()) line["waits"] = intervals_to_json(job.waits);
+  for (const RecordedRun& run : job.runs) {
+    nlohmann::json& entry = line["runs"].emplace_back();
+    entry["from"] = to_tenth_of_millisecond(run.time.from);
+    entry["to"] = to_tenth_of_millisecond(run.time.to);
+    entry["threads"] = run.threads;
+    entry["outcome"] = name_of(run.outcome);
+    entry["peak"] = run.peak;
+    if (!run.holds.empty()) entry["holds"] = intervals_to_json(run.holds);
+    if (!run.parks.empty()) entry["parks"] = intervals_to_json(run.parks);
+  }
+  return line;
+}
+
+std::uint32_t count_from(const nlohmann::json& value, double low = 0, double high = kLargestCount) {
+  return static_cast<std::uint32_t>(number_within(value, "a count", low, high));
+}
+
+Bytes bytes_from(const nlohmann::json& value) {
+  return static_cast<Bytes>(number_within(value, "a size", 0, kUnlimited));
+}
+
+Interval interval_from(const nlohmann::json& from, const nlohmann::json& to) {
+  const Interval interval{time_within_limits(from, "from"), time_within_limits(to, "to")};
+  return {interval.from, std::max(interval.from, interval.to)};
+}
+
+std::vector<Interval> intervals_in(const nlohmann::json& object, const char* name) {
   std::vector<Interval> intervals;
-  for (const nlohmann::json& pair : list) intervals.push_back({pair.at(0), pair.at(1)});
+  if (!object.contains(name)) return intervals;
+  for (const nlohmann::json& pair : object[name]) intervals.push_back(interval_from(pair.at(0), pair.at(1)));
   return intervals;
 }
 
-RecordedJob job_from(const nlohmann::json& line, const RecordHeader& header) {
-  RecordedJob job{.id = line.at("job"), .needs = line.at("needs")};
+std::string name_from(const nlohmann::json& value, std::span<const std::string_view> version_1_names) {
+  return value.is_number()
+             ? std::string(version_1_names[count_from(value, 0, static_cast<double>(version_1_names.size() - 1))])
+             : value.get<std::string>();
+}
+
+RecordedJob job_from(const nlohmann::json& line, const RecordHeader& header, bool is_version_1) {
+  RecordedJob job{.id = count_from(line.at("job"))};
+  for (const nlohmann::json& need : line.at("needs")) job.needs.push_back(count_from(need));
   if (!line.contains("runs")) return job;
   job.output = line.at("output");
   job.command = line.at("command");
   job.process = line.at("process");
-  job.job_class = std::clamp(line.at("class").get<JobClass>(), JobClass::kConsole, JobClass::kCompiler);
-  job.family = line.at("family");
-  if (line.at("pool") < header.pool_depths.size()) job.pool = {line.at("pool")};
-  job.lanes = std::max(line.at("lanes").get<int>(), 1);
-  job.first_guess = line.at("guess");
-  job.waits = intervals_from(line.at("waits"));
-  job.nested_builds = line.value("nested", job.nested_builds);
-  job.curve.duration = line.at("seconds");
-  for (const Bytes kib : line.at("kib")) job.curve.steps.push_back(kib * kKiB);
-  if (job.curve.steps.empty()) job.curve.steps = {0};
-  for (const nlohmann::json& run : line.at("runs")) {
-    const Outcome outcome = std::clamp(run.at("outcome").get<Outcome>(), Outcome::kSucceeded, Outcome::kNotStarted);
-    job.runs.push_back({{run.at("from"), run.at("to")},
-                        std::max(run.at("threads").get<int>(), 1),
-                        outcome,
-                        run.at("peak"),
-                        intervals_from(run.at("pauses"))});
+  const std::string class_name = name_from(line.at("class"), kVersion1Classes);
+  for (const auto& [job_class, name] : kClassNames) {
+    if (name == class_name) job.job_class = job_class;
   }
+  job.family = count_from(line.at("family"), 0, INT32_MAX);
+  if (line.contains("pool") && count_from(line["pool"]) < header.pool_depths.size())
+    job.pool = {count_from(line["pool"])};
+  job.is_plain = line.value("plain", false);
+  if (line.contains("width")) job.width = static_cast<int>(count_from(line["width"], 1, 1024));
+  job.first_guess = bytes_from(line.at("guess"));
+  job.waits = intervals_in(line, "waits");
+  job.nested_builds = line.value("nested", job.nested_builds);
+  job.curve = curve_in(line);
+  if (line.contains("stages")) job.stages = stages_from_json(line["stages"]);
+  for (const nlohmann::json& run : line.at("runs")) {
+    job.runs.push_back(
+        {interval_from(run.at("from"), run.at("to")), static_cast<int>(count_from(run.at("threads"), 1, 1024)),
+         outcome_named(name_from(run.at("outcome"), kVersion1Outcomes)).value_or(Outcome::kFailed),
+         bytes_from(run.at("peak")), intervals_in(run, is_version_1 ? "pauses" : "holds"), intervals_in(run, "parks")});
+  }
+  if (!is_version_1) return job;
+  // Version 1 kept whole commands, whose secrets must not reach a report.
+  const CommandInfo command = read_command(job.command);
+  job.command = command.summary();
+  job.is_plain = command.is_plain();
   return job;
 }
 
-RecordHeader header_from(std::string_view line) {
-  const auto header = nlohmann::json::parse(line);
-  if (header.at("version") != kRecordVersion)
-    fail("its version is {}, and this memninja reads version {}", header["version"].dump(), kRecordVersion);
-  return {header.at("directory"), header.at("started"), std::max(header.at("slots").get<int>(), 1), header.at("pools")};
-}
-
-bool is_variable_name(std::string_view name) {
-  return !name.empty() && name != "arch" &&
-         std::ranges::all_of(name, [](char c) { return is_letter(c) || is_digit(c) || c == '_'; });
-}
-
-/// Quick, since most commands have `=` only in flags.
-bool may_set_variable(std::string_view command) {
-  for (std::size_t at = command.find('='); at != std::string_view::npos; at = command.find('=', at + 1)) {
-    if (command[command.find_last_of(" \t\n;&|(", at) + 1] != '-') return true;
-  }
-  return false;
-}
-
-/// Nothing if the word sets no variable.
-std::optional<std::string> without_values(const ShellWord& word) {
-  const std::size_t equals = word.value.find('=');
-  if (equals == std::string::npos) return std::nullopt;
-  if (const std::string name = word.value.substr(0, equals); is_variable_name(name)) return name + "=...";
-  // A quoted word may be a script, as after `sh -c`.
-  const std::string script = word.size > word.value.size() ? recordable_command(word.value) : word.value;
-  return script == word.value ? std::nullopt : std::optional(text("'{}'", script));
+RecordHeader header_from(const nlohmann::json& header) {
+  if (!header.is_object()) fail("its first line is damaged");
+  if (field(header, "version") != 1 && header["version"] != kRecordVersion)
+    fail("its version is not 1 or {}, which this memninja reads", kRecordVersion);
+  RecordHeader result{text_field(header, "directory"), number_within(field(header, "started"), "started", -1e10, 1e10),
+                      static_cast<int>(number_within(field(header, "slots"), "slots", 1, INT32_MAX))};
+  for (const nlohmann::json& depth : list_field(header, "pools"))
+    result.pool_depths.push_back(static_cast<int>(number_within(depth, "pools", 0, INT32_MAX)));
+  return result;
 }
 
 }  // namespace
@@ -94,10 +148,12 @@ RecordWriter::RecordWriter(const std::vector<std::string>& paths, const RecordHe
     real_disk().remove(path);
     if (auto file = open_private_file(path)) files_.push_back(std::move(file));
   }
-  unwritten_ = text(R"({{"version":{},"directory":{},"started":{:.4f},"slots":{},"pools":)", kRecordVersion,
-                    json_text(header.directory), header.started, header.slots);
-  append_json_numbers(unwritten_, header.pool_depths);
-  unwritten_ += "}\n";
+  unwritten_ = json_line({{"version", kRecordVersion},
+                          {"directory", header.directory},
+                          {"started", to_tenth_of_millisecond(header.started)},
+                          {"slots", header.slots},
+                          {"pools", header.pool_depths}}) +
+               '\n';
 }
 
 RecordWriter::~RecordWriter() {
@@ -106,31 +162,8 @@ RecordWriter::~RecordWriter() {
 }
 
 void RecordWriter::add(const RecordedJob& job) {
-  std::string& out = unwritten_;
-  out += text(R"({{"job":{},"needs":)", job.id);
-  append_json_numbers(out, job.needs);
-  if (!job.runs.empty()) {
-    out += text(
-        R"(,"output":{},"command":{},"process":{},"class":{},"family":{},"pool":{},"lanes":{},"guess":{},"seconds":{:.4f},"kib":)",
-        json_text(job.output), json_text(job.command), json_text(job.process), static_cast<int>(job.job_class),
-        job.family, job.pool.value, job.lanes, job.first_guess, job.curve.duration);
-    append_json_list(out, job.curve.steps, [&](Bytes step) { out += std::to_string(step / kKiB); });
-    if (!job.nested_builds.empty()) {
-      out += R"(,"nested":)";
-      append_json_list(out, job.nested_builds, [&](const std::string& directory) { out += json_text(directory); });
-    }
-    out += R"(,"waits":)";
-    append_intervals(out, job.waits);
-    out += R"(,"runs":)";
-    append_json_list(out, job.runs, [&](const RecordedRun& run) {
-      out += text(R"({{"from":{:.4f},"to":{:.4f},"threads":{},"outcome":{},"peak":{},"pauses":)", run.time.from,
-                  run.time.to, run.threads, static_cast<int>(run.outcome), run.peak);
-      append_intervals(out, run.pauses);
-      out += '}';
-    });
-  }
-  out += "}\n";
-  if (out.size() > 64 * kKiB) flush();
+  unwritten_ += json_line(job_to_json(job)) + '\n';
+  if (unwritten_.size() > 64 * kKiB) flush();
 }
 
 void RecordWriter::add(const MemorySample& sample) {
@@ -144,7 +177,9 @@ void RecordWriter::add(const MemorySample& sample) {
 }
 
 void RecordWriter::write_sample() {
-  if (highest_) unwritten_ += text("{{\"memory\":[{:.4f},{},{}]}}\n", highest_->time, highest_->used, highest_->budget);
+  if (highest_)
+    unwritten_ +=
+        json_line({{"memory", {to_tenth_of_millisecond(highest_->time), highest_->used, highest_->budget}}}) + '\n';
   highest_.reset();
 }
 
@@ -153,26 +188,32 @@ void RecordWriter::flush() {
   unwritten_.clear();
 }
 
-BuildRecord read_record(const std::string& path) {
-  const FileContent file = real_disk().read(path);
+BuildRecord read_record(Disk& disk, const std::string& path) {
+  const FileContent file = disk.read(path);
   std::string_view lines = file.bytes.view();
+  const auto header = nlohmann::json::parse(take_until(lines, '\n'), nullptr, false);
   BuildRecord record;
   try {
     if (file.error) throw Error(file.error.message());
-    record.header = header_from(take_until(lines, '\n'));
-  } catch (const std::exception& error) {
-    fail("cannot read the record '{}': {}", path, printable(error.what()));
+    record.header = header_from(header);
+  } catch (const Error& error) {
+    fail("cannot read the record '{}': {}", path, error.what());
   }
-  while (!lines.empty()) {
+  for (int number = 2; !lines.empty(); ++number) {
+    const auto line = nlohmann::json::parse(take_until(lines, '\n'), nullptr, false);
+    // A full disk or a kill can cut a line short.
+    if (line.is_discarded()) continue;
     try {
-      const auto line = nlohmann::json::parse(take_until(lines, '\n'));
       if (const auto sample = line.find("memory"); sample != line.end()) {
-        record.memory.push_back({sample->at(0), sample->at(1), sample->at(2)});
+        record.memory.push_back(
+            {time_within_limits(sample->at(0), "memory"), bytes_from(sample->at(1)), bytes_from(sample->at(2))});
       } else {
-        record.jobs.push_back(job_from(line, record.header));
+        record.jobs.push_back(job_from(line, record.header, header["version"] == 1));
       }
     } catch (const nlohmann::json::exception&) {
-      continue;  // A full disk or a kill cut this line short.
+      fail("{}:{}: the record is damaged: a field is missing or of the wrong kind", path, number);
+    } catch (const Error& error) {
+      fail("{}:{}: the record is damaged: {}", path, number, error.what());
     }
   }
   record.jobs = in_dependency_order(std::move(record.jobs));
@@ -187,7 +228,7 @@ BuildRecord with_nested_builds(BuildRecord record) {
     for (const std::string& directory : std::vector(record.jobs[i].nested_builds)) {
       const std::string path = join_path(directory, kRecordName);
       if (directory.empty() || !seen.insert(directory).second || real_disk().identity(path).size == 0) continue;
-      BuildRecord nested = read_record(path);
+      BuildRecord nested = read_record(real_disk(), path);
       // Someone may have built there since.
       if (nested.header.started < record.header.started || nested.header.started > end) continue;
       for (RecordedJob& job : nested.jobs) job.output = join_path(directory, job.output);
@@ -195,21 +236,6 @@ BuildRecord with_nested_builds(BuildRecord record) {
     }
   }
   return record;
-}
-
-std::string recordable_command(std::string_view command) {
-  const std::string_view head = command.substr(0, kRecordedCommandSize);
-  std::string kept;
-  std::size_t copied = 0;
-  for (const auto& simple : split_shell_line(may_set_variable(head) ? head : "")) {
-    for (const ShellWord& word : simple) {
-      const std::optional<std::string> masked = without_values(word);
-      if (!masked) continue;
-      kept.append(head.substr(copied, word.offset - copied)).append(*masked);
-      copied = std::min(word.offset + word.size, head.size());
-    }
-  }
-  return kept.append(head.substr(copied)).append(head.size() < command.size() ? "..." : "");
 }
 
 }  // namespace memninja

@@ -10,7 +10,7 @@
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/platform/private_files.hpp"
-#include "memninja/platform/system.hpp"
+#include "memninja/platform/process_tree.hpp"
 #include "memninja/record/json.hpp"
 #include "memninja/record/record_file.hpp"
 
@@ -25,7 +25,7 @@ constexpr std::chrono::hours kFolderInUse{24};
 constexpr std::size_t kMostFolders = 200;
 
 std::optional<std::string> runs_directory() {
-  for (const std::string& parent : private_places()) {
+  for (const std::string& parent : private_places(cache_directory())) {
     if (std::string path = parent + "/runs"; make_private_directory(path) && is_writable(path)) return path;
   }
   return std::nullopt;
@@ -51,6 +51,10 @@ void remove_old_folders(const std::string& directory) {
 
 }  // namespace
 
+bool is_directory_of_checks(std::string_view directory) {
+  return contains_any(directory, {"/CMakeFiles/", "/_cmake_test_compile", "/meson-private/"});
+}
+
 std::optional<RunFolder> RunFolder::enclosing() {
   const auto path = setting(kVariable);
   return path && is_safe_from_other_users(*path) ? std::optional(RunFolder(*path)) : std::nullopt;
@@ -62,7 +66,7 @@ RunFolder RunFolder::create() {
   remove_old_folders(*directory);
   const auto now =
       std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch());
-  RunFolder folder(text("{}/run-{}-{}", *directory, now.count(), process_id()));
+  RunFolder folder(text("{}/run-{}-{}", *directory, now.count(), own_process().value));
   if (!make_private_directory(folder.path_)) fail("cannot create '{}'", folder.path_);
   for (const std::string& path : {folder.log_path(), folder.path_ + "/events"}) open_private_file(path);
   return folder;
@@ -78,7 +82,7 @@ std::optional<RunFolder> RunFolder::last_with_record() {
 }
 
 std::string RunFolder::new_record_path() const {
-  return text("{}/record-{:016.4f}-{}", path_, monotonic_now(), process_id());
+  return text("{}/record-{:016.4f}-{}", path_, monotonic_now(), own_process().value);
 }
 
 void RunFolder::log(std::string_view lines) {
@@ -89,7 +93,7 @@ void RunFolder::log(std::string_view lines) {
 void RunFolder::post(RunEvent event) {
   if (!events_) events_ = open_private_file(path_ + "/events");
   if (!events_) return;
-  event.process = process_id();
+  event.process = own_process().value;
   events_->append(text("[{},{},{},{},{},{},{},{},{}]\n", kEventVersion, static_cast<int>(event.kind), event.process,
                        event.is_check, event.finished, event.total, json_text(event.subject), json_text(event.message),
                        event.for_lack_of_memory));
@@ -112,9 +116,9 @@ BuildRecord RunFolder::read_records() const {
   for (const std::string& path : sorted_entries(path_, "record-")) {
     if (real_disk().identity(path).size == 0) continue;
     if (all) {
-      all->append(read_record(path));
+      all->append(read_record(real_disk(), path));
     } else {
-      all = read_record(path);
+      all = read_record(real_disk(), path);
     }
   }
   return all.value_or(BuildRecord{});

@@ -20,6 +20,12 @@ Seconds Curve::time_to_reach(Bytes bytes) const {
   return step == steps.end() ? duration : static_cast<double>(step - steps.begin()) * step_duration();
 }
 
+double Curve::memory_time() const {
+  double sum = 0;
+  for (const Bytes step : steps) sum += static_cast<double>(step) * step_duration();
+  return sum;
+}
+
 Curve Curve::scaled_by(double memory_factor, double time_factor) const {
   Curve result{duration * time_factor, steps};
   for (Bytes& step : result.steps) step = std::min(scaled(step, memory_factor), kUnlimited);

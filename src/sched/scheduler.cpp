@@ -1,149 +1,149 @@
+// The life of a job in the scheduler, apart from its admission.
+
 #include "memninja/sched/scheduler.hpp"
 
 #include <algorithm>
 
-#include "memninja/sched/pressure.hpp"
-#include "memninja/sched/retry.hpp"
-#include "memninja/sched/width_planner.hpp"
-
 namespace memninja {
 
-const std::vector<Decision>& Scheduler::step(Seconds now, Event event) {
-  now_ = now;
-  decisions_.clear();
-  std::visit([this](auto& happened) { handle(happened); }, event);
-  return decisions_;
+JobId Scheduler::add(JobSpec spec) {
+  families_.reach(spec.family);
+  jobs_.push_back({std::move(spec)});
+  return JobId::at(jobs_.size() - 1);
 }
 
-void Scheduler::handle(event::Planned& planned) {
-  Job& job = jobs_.emplace_back(Job{.spec = std::move(planned.spec), .id = planned.job});
-  ++unfinished_;
-  forecaster_.learn(job);
-  if (job.is_measured() && job.narrowest() > 0) {
-    has_widths_to_plan_ = true;
-    planned_budget_ = 0;
+ReadyQueue::Entry Scheduler::queue_entry(JobId id) const {
+  const Job& job = jobs_[id.value];
+  const JobSpec& spec = job.spec;
+  const Estimate& estimate = spec.estimate;
+  const bool is_short = estimate.curve.duration < policy_.short_job;
+  double memory_time = estimate.stages.empty() ? estimate.curve.memory_time() : 0;
+  for (const Stage& stage : estimate.stages) memory_time += stage.curve.memory_time();
+  const Seconds own = estimate.curve.duration +
+                      policy_.weight_of_memory * memory_time / static_cast<double>(std::max(memory_.budget, kMiB));
+  // With one slot, no order is faster than ninja's.
+  const bool is_urgent = slots_ > 1 && own + spec.time_after >= policy_.short_job;
+  return {id,
+          spec.pool,
+          spec.commands_after,
+          spec.order,
+          is_urgent ? own + spec.time_after : 0,
+          is_short,
+          is_short && spec.job_class != JobClass::kCompiler,
+          job.is_alone};
+}
+
+void Scheduler::make_ready(JobId id) { queue_.add(queue_entry(id)); }
+
+void Scheduler::drop(JobId id) { jobs_[id.value].is_done = true; }
+
+RunningJob& Scheduler::run(Seconds now, JobId id) {
+  Job& job = jobs_[id.value];
+  if (job.rank == 0) job.rank = ++ranks_;
+  ++job.runs;
+  return running_[id] = {.spec = &job.spec,
+                         .rank = job.rank,
+                         .started = now,
+                         .is_serial = job.is_serial,
+                         .may_be_ended = job.spec.is_plain && job.runs < policy_.most_runs};
+}
+
+int Scheduler::taken_slots() const {
+  return static_cast<int>(std::ranges::count_if(running_, [](const auto& entry) { return entry.second.has_slot; }));
+}
+
+void Scheduler::adopt(Seconds now, JobId id) {
+  queue_.add_again({id});
+  queue_.take(id);
+  RunningJob& job = run(now, id);
+  job.is_widened = job.spec->spare_width > 1;
+  // Any other step may be only the shell around a compile.
+  job.has_slot = job.spec->job_class == JobClass::kCompiler;
+  // Whoever started them has chosen how many run at once.
+  slots_ = std::max(slots_, taken_slots());
+  cores_ = std::max(cores_, slots_);
+}
+
+std::optional<Decision> Scheduler::end(JobId id, Outcome outcome) {
+  line_.forget(id);
+  const RunningJob run = std::move(running_.extract(id).mapped());
+  Job& job = jobs_[id.value];
+  if (outcome == Outcome::kSucceeded) {
+    Family& family = families_[job.spec.family];
+    family = {family.count + 1, family.duration + std::max(now_ - run.started, 0.0), family.peaks + run.peak};
   }
-}
-
-void Scheduler::handle(const event::Ready& ready) {
-  Job& job = jobs_[ready.job.value];
-  job.state = Job::State::kQueued;
-  set_priority(job);
-  queue_.add(job);
-}
-
-void Scheduler::handle(const event::Dropped& dropped) {
-  jobs_[dropped.job.value].state = Job::State::kDone;
-  --unfinished_;
-}
-
-void Scheduler::set_priority(Job& job) const {
-  // With one slot no order is faster than another, so it stays ninja's.
-  const Seconds own = slots_ == 1 ? 0 : std::max(job.chosen().curve.duration, job.run.progress);
-  job.priority = ordering_duration(own) + job.spec.chain_after;
-}
-
-void Scheduler::retire(Job& job) {
-  job.state = Job::State::kDone;
-  queue_.release(job);
-  --unfinished_;
-}
-
-void Scheduler::handle(const event::Ended& ended) {
-  Job& job = jobs_[ended.job.value];
-  std::erase(active_, &job);
-  forecaster_.learn_from_end(job, ended.outcome);
-  if (ended.outcome <= Outcome::kFailed) return retire(job);
-
-  if (ended.outcome == Outcome::kNotStarted) {
-    --job.runs;
+  if (outcome == Outcome::kNotStarted) --job.runs;
+  const auto verdict = is_for_lack_of_memory(outcome) ? std::optional(decide_retry(id, run, outcome)) : std::nullopt;
+  if (outcome == Outcome::kNotStarted || (verdict && verdict->action == Action::kRetry)) {
+    queue_.add_again(queue_entry(id));
   } else {
-    memory_was_short_ = true;
-    const bool had_company = std::ranges::any_of(active_, [](const Job* other) { return !other->run.hosts_build; });
-    decisions_.push_back(decide_retry(job, ended.outcome, {now_, memory_, least_foreign_, had_company}));
-    if (decisions_.back().action == Action::kGiveUp) return retire(job);
+    job.is_done = true;
+    queue_.finish(id);
   }
-  job.state = Job::State::kQueued;
-  set_priority(job);
-  queue_.add_again(job);
+  return verdict;
 }
 
-void Scheduler::handle(const event::Poll& poll) {
-  memory_ = poll.memory;
-  least_foreign_ = std::min(least_foreign_, memory_.limit - memory_.kernel_ceiling);
-  for (const JobUsage& usage : poll.usage) {
-    Job& job = jobs_[usage.job.value];
-    job.run.hosts_build = usage.hosts_build;
-    job.observe(now_, now_ - last_poll_, usage.bytes);
-    forecaster_.learn(job);
-    if (job.run.hosts_build && job.state == Job::State::kPaused) {
-      job.state = Job::State::kRunning;
-      decisions_.push_back({Action::kResume, job.id, Reason::kFits, job.threads()});
-    }
-  }
-  last_poll_ = now_;
-  relieve_pressure(now_, active_, memory_, forecaster_, decisions_);
-  memory_was_short_ = memory_was_short_ || !decisions_.empty();
-  replan_widths();
-  admit(poll.may_start);
+Decision Scheduler::decide_retry(JobId id, const RunningJob& run, Outcome outcome) {
+  Job& job = jobs_[id.value];
+  const auto verdict = [&](Action action, Reason reason) {
+    return Decision{action, reason, id, {}, run.largest_process, memory_.ceiling};
+  };
+  job.spec.estimate.at_least = std::max(job.spec.estimate.at_least, run.largest_process);
+  const bool had_all_memory =
+      !run.had_company && !memory_.has_older_build && !memory_.has_younger_build && !line_.expects_memory_back(memory_);
+  const bool reached_limit = run.largest_process > memory_.ceiling / 4 * 3;
+  if ((had_all_memory && reached_limit) || (outcome == Outcome::kRefused && job.is_alone))
+    return verdict(Action::kGiveUp, Reason::kTooBig);
+  if (job.runs >= policy_.most_runs)
+    return verdict(Action::kGiveUp, reached_limit ? Reason::kTooBig : Reason::kOutOfRuns);
+
+  job.is_alone = outcome != Outcome::kEnded || job.runs == policy_.most_runs - 1;
+  job.is_serial = job.is_serial || job.is_alone || run.peak > memory_.budget / 2;
+  return verdict(Action::kRetry, job.is_alone ? Reason::kAlone : Reason::kNoRoom);
 }
 
-void Scheduler::replan_widths() {
-  const Bytes budget = std::max(memory_.budget, kMiB);
-  if (!has_widths_to_plan_ || (budget < 2 * planned_budget_ && 2 * budget > planned_budget_)) return;
-  planned_budget_ = budget;
-  std::vector<Job*> unstarted;
-  for (Job& job : jobs_) {
-    if (job.state == Job::State::kBlocked || job.state == Job::State::kQueued) unstarted.push_back(&job);
-  }
-  plan_widths(unstarted, budget, slots_);
-  for (Job* job : unstarted) {
-    if (job->state != Job::State::kQueued || !queue_.remove(*job)) continue;
-    set_priority(*job);
-    queue_.add_again(*job);
-  }
+std::vector<Decision> Scheduler::poll(Seconds now, const MemoryView& memory, std::span<const ProcessUsage> processes) {
+  now_ = now;
+  memory_ = memory;
+  line_.observe(now, processes, running_);
+  std::vector<Decision> decisions;
+  const int idle_slots = std::min(slots_, usable_slots_) - taken_slots();
+  line_.decide({memory, cores_, idle_slots, status().expected}, decisions);
+  return decisions;
 }
 
-int Scheduler::startable() {
-  return static_cast<int>(std::min<std::size_t>(slots_ - active_.size(), queue_.open().size()));
-}
-
-Scheduler::Outlook Scheduler::outlook() const {
-  Outlook outlook{.active = static_cast<int>(active_.size()), .waiting = waiting_};
-  // Other builds cannot give what a job awaits from other programs.
-  if (blocked_ && waiting_ > 0 && !awaits_others(job(blocked_))) outlook.wanted = claim_of(job(blocked_));
-  for (const Job* job : active_) {
-    // A job that has stood still for long may be waiting for another build, say for a lock.
-    constexpr Seconds kLongStandstill = 20;
-    const Bytes peak = now_ - job->run.last_change > kLongStandstill ? job->run.use : claim_of(*job);
-    outlook.paused += job->state == Job::State::kPaused ? 1 : 0;
-    outlook.held += job->run.use;
-    if (job->state == Job::State::kRunning) outlook.growth += peak - job->run.use;
-    if (job->can_yield() && peak > memory_.ceiling / 100) {
-      // A job on its last run cannot be evicted, so it goes before all that can.
-      constexpr Seconds kSeniority = 1e8;
-      const Seconds start = job->run.started - (job->runs >= kMaxRuns ? kSeniority : 0);
-      outlook.oldest_start = std::min(outlook.oldest_start.value_or(start), start);
-    }
+Scheduler::Status Scheduler::status() const {
+  Status status{line_.summary(), static_cast<int>(running_.size()), waiting_count_};
+  for (const auto& [id, job] : running_) {
+    status.expected += std::max(job.size, expected_peak(*job.spec));
+    if (job.size < std::min(memory_.limit / 100, 4 * policy_.small_process) && !status.processes.holds_any) continue;
+    // A console job cannot yield, so other builds must. A build that has stood still may be waiting for one of them.
+    const Seconds start =
+        job.spec->job_class == JobClass::kConsole ? 0 : std::max(job.started, line_.last_standstill());
+    status.oldest_start = std::min(status.oldest_start.value_or(start), start);
   }
-  return outlook;
+  return status;
 }
 
-std::optional<Seconds> Scheduler::time_left() const {
+std::optional<Seconds> Scheduler::time_left(Seconds now) const {
   Seconds work = 0;
   Seconds longest = 0;
-  bool any_known = false;
-  for (const Job& job : jobs_) {
-    if (job.state == Job::State::kDone) continue;
-    const Seconds whole = forecaster_.duration(job);
-    const Seconds left = job.is_active() ? std::max(whole - job.run.progress, 0.1 * job.run.progress) : whole;
-    any_known = any_known || whole > 0;
+  double memory_time = 0;
+  for (std::size_t i = 0; i < jobs_.size(); ++i) {
+    if (jobs_[i].is_done) continue;
+    const JobSpec& spec = jobs_[i].spec;
+    const Family& family = families_[spec.family];
+    const bool goes_by_family = spec.estimate.basis < Basis::kOtherFlags && family.count > 0;
+    const Seconds whole = goes_by_family ? family.duration / family.count : spec.estimate.curve.duration;
+    const auto run = running_.find(JobId::at(i));
+    const Seconds left = run == running_.end() ? whole : std::max(whole - (now - run->second.started), whole / 10);
     work += left;
-    longest = std::max(longest, left + job.spec.chain_after);
+    longest = std::max(longest, left + spec.time_after);
+    if (!goes_by_family && whole > 0) memory_time += spec.estimate.curve.memory_time() * left / whole;
   }
-  if (!any_known) return std::nullopt;
-  const auto running = std::ranges::count(active_, Job::State::kRunning, &Job::state);
-  return std::max(longest, work / static_cast<double>(std::max<std::ptrdiff_t>(running, 1)));
+  if (work == 0) return std::nullopt;
+  return std::max({longest, work / static_cast<double>(std::max<std::size_t>(running_.size(), 1)),
+                   memory_time / static_cast<double>(std::max(memory_.budget, kMiB))});
 }
 
 }  // namespace memninja

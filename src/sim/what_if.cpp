@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "memninja/sched/headroom.hpp"
-
 namespace memninja {
 
 namespace {
@@ -25,6 +23,16 @@ Curve coarsened(const Curve& curve, std::size_t steps) {
   return coarse;
 }
 
+/// A job whose stages are not known is taken to be as many equal processes as it had at its peak.
+std::vector<Stage> stages_of(const RecordedJob& job, std::size_t steps) {
+  if (job.runs.empty()) return {};
+  const int threads = job.runs.back().threads;
+  std::vector<Stage> stages = job.stages;
+  if (stages.empty()) stages.assign(threads, {.program = job.process, .curve = job.curve.scaled_by(1.0 / threads, 1)});
+  for (Stage& stage : stages) stage.curve = coarsened(stage.curve, std::max<std::size_t>(steps / stages.size(), 1));
+  return stages;
+}
+
 /// The least amount from `low` to `high` that `suffices`, which `high` must.
 template <class Suffices>
 Bytes least_that(Bytes low, Bytes high, Suffices&& suffices) {
@@ -42,21 +50,17 @@ WhatIf::WhatIf(const BuildRecord& record) : pool_depths_(record.header.pool_dept
       std::max<std::size_t>(kMostSimulatedSteps / std::max<std::size_t>(record.jobs.size(), 1), 1);
   std::map<std::uint32_t, FamilyId> families;
   for (const RecordedJob& recorded : record.jobs) {
-    SimJob job{.lanes = recorded.lanes,
-               .busy_cores = typical_busy_cores(recorded.lanes),
-               .needs = {recorded.needs.begin(), recorded.needs.end()},
-               .phony = recorded.runs.empty()};
-    job.spec = {recorded.job_class, families.try_emplace(recorded.family, FamilyId::at(families.size())).first->second,
-                recorded.pool};
-    const Curve guess{0, {recorded.first_guess}};
-    job.spec.estimate = estimate_from({}, job.lanes, Basis::kCommand, guess);
-    Estimate known = job.spec.estimate;
-    if (!job.phony)
-      known = estimate_from({{recorded.runs.back().threads, coarsened(recorded.curve, steps)}}, job.lanes,
-                            Basis::kCommand, guess);
-    job.curve = known.widths.front().curve;
+    SimJob job{.spec = {.job_class = recorded.job_class,
+                        .family = families.try_emplace(recorded.family, FamilyId::at(families.size())).first->second,
+                        .pool = recorded.pool,
+                        .estimate = {.curve = {0, {recorded.first_guess}}},
+                        .is_plain = recorded.is_plain,
+                        .spare_width = recorded.width},
+               .stages = stages_of(recorded, steps),
+               .threads = recorded.width > 1 ? 1 : INT32_MAX,
+               .needs = {recorded.needs.begin(), recorded.needs.end()}};
     cold_.push_back(job);
-    job.spec.estimate = std::move(known);
+    give_profile(job);
     warm_.push_back(std::move(job));
   }
 }
@@ -67,35 +71,24 @@ SimResult WhatIf::run(Bytes limit, int slots, bool warm) const {
 
 std::optional<Seconds> WhatIf::time(Bytes limit, int slots, bool warm) const {
   const SimResult result = run(limit, slots, warm);
-  if (!result.finished) return std::nullopt;
-  if (result.restarts == 0) return result.time;
-  // A few bytes can decide which job is evicted, so one run may be far from the usual.
-  std::vector<Seconds> times = {result.time};
-  for (const double share : {0.96, 0.98, 1.02, 1.04}) {
-    if (const SimResult nearby = run(scaled(limit, share), slots, warm); nearby.finished) times.push_back(nearby.time);
-  }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return result.finished ? std::optional(result.time) : std::nullopt;
 }
 
+// Every other process can be parked, so the largest one alone decides. The kernel and memninja need a little too.
 Bytes WhatIf::least_memory() const {
-  const auto narrow_peak = [](const SimJob& job) { return job.phony ? 0 : job.curve.peak() / job.lanes; };
-  if (warm_.empty()) return 0;
-  SimJob heaviest = *std::ranges::max_element(warm_, {}, narrow_peak);
-  heaviest.needs.clear();
-  heaviest.spec.pool = {};
-  const Bytes peak = narrow_peak(heaviest);
-  return least_that(peak, 2 * peak + 64 * kMiB,
-                    [&](Bytes limit) { return simulate({heaviest}, {.limit = limit}).finished; });
+  Bytes largest = 0;
+  for (const SimJob& job : warm_) largest = std::max(largest, job.spec.estimate.curve.peak());
+  return (largest + largest / 100 + 8 * kMiB + kMiB - 1) / kMiB * kMiB;
 }
 
 Bytes WhatIf::enough_memory(int slots) const {
   const SimResult fastest = run(kUnlimited, slots, true);
   const Bytes least = least_memory();
-  return least_that(least, std::max(least, 2 * fastest.peak + headroom_under(2 * fastest.peak)), [&](Bytes limit) {
-    const SimResult result = run(limit, slots, true);
-    return result.finished && result.time <= kAsFast * fastest.time;
-  });
+  return least_that(least, std::max(least, 2 * fastest.peak + Policy().headroom_under(2 * fastest.peak)),
+                    [&](Bytes limit) {
+                      const SimResult result = run(limit, slots, true);
+                      return result.finished && result.time <= kAsFast * fastest.time;
+                    });
 }
 
 }  // namespace memninja

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "memninja/base/messages.hpp"
-#include "memninja/platform/system.hpp"
+#include "memninja/platform/terminal.hpp"
 
 namespace memninja {
 

@@ -1,15 +1,16 @@
 #include "memninja/status/status.hpp"
 
+#include <utility>
+
 #include "memninja/base/environment.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/platform/system.hpp"
+#include "memninja/platform/terminal.hpp"
 
 namespace memninja {
 
 namespace {
 
-constexpr Seconds kRedrawInterval = 0.5;
 constexpr std::size_t kMostRecentEnds = 1024;
 
 bool wants_colour() {
@@ -19,16 +20,12 @@ bool wants_colour() {
 
 }  // namespace
 
-Status::Status(const BuildOptions& options, RunFolder* folder)
+Status::Status(const BuildOptions& options)
     : options_(options),
-      folder_(folder),
-      is_check_(folder != nullptr &&
-                contains_any(current_directory(), {"/CMakeFiles/", "/_cmake_test_compile", "/meson-private/"})),
       format_(environment("NINJA_STATUS").value_or("[%f/%t] ")),
       format_shows_memory_(contains(format_, "%{")),
       colour_(wants_colour()),
-      printer_(options.verbosity == Verbosity::kNormal && is_capable_terminal(Stream::kOutput)),
-      is_hidden_(folder != nullptr && !is_capable_terminal(Stream::kOutput)) {}
+      printer_(options.verbosity == Verbosity::kNormal && is_capable_terminal(Stream::kOutput)) {}
 
 void Status::count(std::optional<Seconds> earlier, int change) {
   progress_.total += change;
@@ -42,11 +39,7 @@ void Status::count_logged_time(std::optional<Seconds> earlier, int change) {
 }
 
 void Status::started(CommandReport& report) {
-  if (progress_.started++ == 0 && folder_ != nullptr) {
-    log(text("== {} in {}\n", is_check_ ? "A check" : "A build", current_directory()));
-    post({.kind = RunEvent::Kind::kBuildStarted});
-    post_progress();
-  }
+  ++progress_.started;
   ++progress_.running;
   if (report.console || printer_.is_smart()) print_status(report);
   if (report.console) printer_.lend_console();
@@ -65,10 +58,6 @@ void Status::finished(CommandReport& report, std::optional<Seconds> earlier, Sec
     print_status(report);
   }
   --progress_.running;
-  if (folder_ == nullptr) return;
-  log(text("[{}/{}] {}\n", progress_.finished, progress_.total,
-           report.description.empty() ? report.command : report.description));
-  post_progress();
 }
 
 void Status::print_status(CommandReport& report) {
@@ -94,7 +83,6 @@ void Status::failed(const CommandReport& report, std::string_view outputs, int c
   const std::string label = text("FAILED: [code={}] ", code);
   printer_.print_output(
       text("{}{}\n{}\n", colour_ ? text("\x1B[31m{}\x1B[0m", label) : label, outputs, report.command));
-  log(text("{}{}\n{}\n", label, outputs, report.command));
 }
 
 void Status::show_output(std::string_view output) {
@@ -104,40 +92,26 @@ void Status::show_output(std::string_view output) {
   } else {
     printer_.print_output(strip_escape_codes(output));
   }
-  if (folder_ != nullptr) log(strip_escape_codes(output) + (output.ends_with('\n') ? "" : "\n"));
-}
-
-void Status::blame(std::string_view file, std::string_view message, bool for_lack_of_memory) {
-  post({.kind = RunEvent::Kind::kFailure,
-        .subject = std::string(file),
-        .message = std::string(message),
-        .for_lack_of_memory = for_lack_of_memory});
 }
 
 void Status::aside(std::string_view message) {
   const bool showed_status = printer_.shows_status();
   printer_.erase_status();
   report_aside(message);
-  log(text("memninja: {}\n", message));
   if (showed_status) draw();
 }
 
-bool Status::is_due_for_memory(bool holds_jobs_back) const {
-  const bool is_shown = is_hidden_ || printer_.is_smart();
-  const bool is_wanted = format_shows_memory_ || (is_shown && (holds_jobs_back || progress_.memory.holds_jobs_back()));
-  return is_wanted && elapsed() >= memory_due_;
+bool Status::shows_memory(bool holds_jobs_back) const {
+  return format_shows_memory_ || (printer_.is_smart() && (holds_jobs_back || progress_.memory.holds_jobs_back()));
 }
 
 void Status::show_memory(const MemoryStatus& memory) {
   progress_.memory = memory;
-  memory_due_ = elapsed() + kRedrawInterval;
   if (printer_.is_smart() && !subject_.empty()) draw();
-  post_progress();
 }
 
 void Status::no_work() {
   if (options_.verbosity != Verbosity::kQuiet) report_notice("no work to do.");
-  post({.kind = RunEvent::Kind::kNoWork});
 }
 
 void Status::end_build(std::string_view summary) {
@@ -146,26 +120,8 @@ void Status::end_build(std::string_view summary) {
   printer_.print_output("");
 
   if (!summary.empty()) aside(summary);
-  if (progress_.started > 0) post({.kind = RunEvent::Kind::kBuildEnded, .subject = std::string(summary)});
   progress_ = {};
   subject_.clear();
-}
-
-void Status::log(std::string_view lines) {
-  if (folder_ != nullptr) folder_->log(lines);
-}
-
-void Status::post(RunEvent event) {
-  event.is_check = is_check_;
-  event.finished = progress_.finished;
-  event.total = progress_.total;
-  if (folder_ != nullptr) folder_->post(std::move(event));
-}
-
-void Status::post_progress() {
-  if (!is_hidden_ || elapsed() < post_due_) return;
-  post_due_ = elapsed() + kRedrawInterval / 2;
-  post({.subject = progress_.memory.holds_jobs_back() ? progress_.memory.describe() : ""});
 }
 
 }  // namespace memninja

@@ -57,7 +57,8 @@ std::string memory_placeholder(std::string_view name, const MemoryStatus& memory
   if (name == "used") return format_bytes(memory.used);
   if (name == "budget") return format_bytes(memory.budget);
   if (name == "waiting") return std::to_string(memory.waiting);
-  if (name == "paused") return std::to_string(memory.paused);
+  if (name == "paused") return std::to_string(memory.held);
+  if (name == "parked") return std::to_string(memory.parked);
   if (name == "left") return as_clock(memory.time_left);
   fatal("unknown placeholder '%{{{}}}' in $NINJA_STATUS", name);
 }
@@ -67,9 +68,18 @@ std::string memory_placeholder(std::string_view name, const MemoryStatus& memory
 std::string MemoryStatus::describe() const {
   std::string words = text("{}/{}", format_bytes(used), format_bytes(budget));
   if (waiting > 0) words += text(", {} waiting", waiting);
-  if (paused > 0) words += text(", {} paused", paused);
+  if (held > 0) words += text(", {} held", held);
+  if (parked > 0) words += text(", {} parked", parked);
   if (time_left) words += text(", {} left", as_clock(time_left));
   return words;
+}
+
+std::string MemoryStatus::describe_for_log() const {
+  std::string part = format_bytes(used);
+  const std::string whole = format_bytes(budget);
+  if (whole.ends_with(part.substr(part.find(' ')))) part.resize(part.find(' '));
+  const std::string words = text("{} of {}", part, whole);
+  return time_left ? text("{}, about {} min left", words, static_cast<long long>(*time_left / 60) + 1) : words;
 }
 
 std::string format_status(std::string_view format, const Progress& progress) {

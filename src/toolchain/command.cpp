@@ -3,6 +3,7 @@
 #include <set>
 #include <span>
 
+#include "memninja/base/environment.hpp"
 #include "memninja/base/format.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
@@ -14,52 +15,9 @@ namespace {
 
 using Words = std::span<const ShellWord>;
 
-Driver driver_of_plain_name(std::string_view name) {
-  if (name == "nvcc") return Driver::kNvcc;
-  if (is_one_of(name, {"gcc", "g++", "cc", "c++", "gfortran", "f95", "gccgo", "gdc", "mpicc", "mpicxx", "mpic++",
-                       "mpif90", "mpifort"}))
-    return Driver::kGcc;
-  if (is_one_of(name, {"clang", "clang++", "hipcc", "amdclang", "amdclang++", "icx", "icpx", "flang", "flang-new",
-                       "emcc", "em++", "armclang"}))
-    return Driver::kClang;
-  if (is_one_of(name, {"cl", "clang-cl"})) return Driver::kMsvc;
-  if (is_one_of(name, {"ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "ld64.lld", "lld", "mold", "lld-link",
-                       "link.exe", "nvlink"}))
-    return Driver::kLinker;
-  if (is_one_of(name, {"rustc", "swiftc", "icc", "icpc", "ifort", "ifx", "nvc", "nvc++", "nvfortran", "ptxas", "ldc2"}))
-    return Driver::kOtherCompiler;
-  return Driver::kNone;
-}
-
-/// Sees through `aarch64-linux-gnu-g++-12`, `x86_64-w64-mingw32-gcc-posix` and `cl.exe`.
-Driver driver_named(std::string_view program) {
-  const std::string lower = lower_case(program.substr(program.find_last_of("/\\") + 1));
-  std::string_view name = lower;
-  if (name.ends_with(".exe") && name != "link.exe") name.remove_suffix(4);
-  if (ends_with_any(name, {"-posix", "-win32"})) name.remove_suffix(6);
-  if (const std::size_t end = name.find_last_not_of("0123456789.-"); end != std::string_view::npos)
-    name = name.substr(0, end + 1);
-  if (const Driver driver = driver_of_plain_name(name); driver != Driver::kNone) return driver;
-  // Only a target's name comes before the dash in `arm-none-eabi-gcc`; `run-cc` and `check-ld` are scripts.
-  const std::size_t dash = name.rfind('-');
-  if (dash == std::string_view::npos) return Driver::kNone;
-  const std::string_view last = name.substr(dash + 1);
-  const bool has_target =
-      name.find('-') < dash || is_one_of(last, {"gcc", "g++", "c++", "clang", "clang++", "gfortran"});
-  return has_target ? driver_of_plain_name(last) : Driver::kNone;
-}
-
 bool is_assignment(std::string_view word) {
   const std::size_t equals = word.find('=');
   return equals != std::string_view::npos && equals > 0 && word.find_first_of("/-") > equals;
-}
-
-/// Programs that run the rest of their arguments as a command.
-bool is_wrapper(std::string_view name) {
-  return is_compiler_cache(name) ||
-         is_one_of(name,
-                   {"distcc",  "icecc",  "pump",  "gomacc",  "rewrapper", "env",   "exec", "time", "nice", "ionice",
-                    "timeout", "stdbuf", "flock", "command", "taskset",   "xcrun", "wine", "{",    "then", "do"});
 }
 
 /// Whether a wrapper's option has a word of its own after it.
@@ -110,41 +68,55 @@ bool shapes_memory(std::string_view flag) {
                                 "-static"});
 }
 
-/// Reads nvcc's thread count and architectures.
-void read_nvcc_flags(Words words, bool in_command, CommandInfo& info, std::set<std::string>& architectures) {
+bool is_made_of(std::string_view word, std::string_view characters) {
+  return word.find_first_not_of(characters) == std::string_view::npos;
+}
+
+/// Whether the flag is a compiler's own, with a value that cannot be anything else.
+bool is_well_known(std::string_view flag) {
+  const std::string_view value = flag.substr(flag.find('=') + 1);
+  if (starts_with_any(flag, {"-O", "-g"}) && flag.size() <= 3) return true;
+  if (starts_with_any(flag,
+                      {"-std=", "--std=", "-flto=", "--split-compile=", "-rdc=", "--offload-arch=", "-fsanitize="}))
+    return value.size() <= 20;
+  if (starts_with_any(flag,
+                      {"-arch=", "arch=", "-gencode=", "--generate-code=", "--gpu-architecture=", "sm_", "compute_"}))
+    return is_made_of(flag.substr(flag.starts_with('-') ? flag.find('=') : 0), "archodemputslnivjf_=,[]-0123456789");
+  return is_one_of(
+      flag, {"-G", "-Ofast", "-ggdb", "-gencode", "-flto", "-dlto", "-dlink", "-lineinfo", "-shared", "-static"});
+}
+
+/// Reads nvcc's architectures, and whether its threads are already decided.
+void read_nvcc(Words own, std::string_view nvcc_flags, CommandInfo& info) {
+  std::vector<ShellWord> words(own.begin(), own.end());
+  for (const auto& more : split_shell_line(nvcc_flags)) words.insert(words.end(), more.begin(), more.end());
+  std::set<std::string_view> architectures;
+  std::set<std::string_view> real;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string_view flag = words[i].value;
     if (const std::size_t at = flag.find("arch="); at != std::string_view::npos && contains(flag, "code=")) {
-      architectures.emplace(flag.substr(at, flag.find(',', at) - at));
-    } else if (flag == "all" || flag == "all-major" ||
+      architectures.insert(flag.substr(at, flag.find(',', at) - at));
+    } else if (is_one_of(flag, {"all", "all-major"}) ||
                ends_with_any(flag, {"arch=all", "arch=all-major", "architecture=all", "architecture=all-major"})) {
       info.architectures = flag.ends_with("major") ? 6 : 12;
     }
-    if (is_one_of(flag, {"-Xcompiler", "-Xlinker", "-Xptxas", "--compiler-options"})) ++i;
-    const bool separate = is_one_of(flag, {"--threads", "-t"}) && i + 1 < words.size();
-    if (!separate && !starts_with_any(flag, {"--threads=", "-t"})) continue;
-    const ShellWord& holder = words[separate ? ++i : i];
-    const std::size_t skip = separate ? 0 : flag.find('=') != std::string_view::npos ? flag.find('=') + 1 : 2;
-    const auto threads = parse_number<int>(std::string_view(holder.value).substr(skip));
-    if (!threads || *threads < 0 || (!separate && skip > 3 && !flag.starts_with("--"))) continue;
-    info.threads = *threads;
-    if (in_command && holder.size == holder.value.size()) {
-      info.thread_values.push_back({holder.offset + skip, holder.size - skip});
-    } else {
-      info.threads_elsewhere = true;
+    for (const std::string_view part : split(contains(flag, "sm_") ? flag : "", "=,[]")) {
+      if (part.starts_with("sm_")) real.insert(part);
     }
+    const bool is_threads =
+        flag.starts_with("--threads") || (flag.starts_with("-t") && is_made_of(flag.substr(2), "=0123456789"));
+    info.may_set_threads = info.may_set_threads || is_threads || contains(flag, "$") ||
+                           starts_with_any(flag, {"--options-file", "-optf", "@"});
+    if (is_one_of(flag, {"-Xcompiler", "-Xlinker", "-Xptxas", "--compiler-options"})) ++i;
   }
-}
-
-void read_nvcc(Words words, bool in_command, const NvccEnvironment& nvcc, CommandInfo& info) {
-  std::set<std::string> architectures;
-  for (const auto& flags : split_shell_line(nvcc.prepended)) read_nvcc_flags(flags, false, info, architectures);
-  read_nvcc_flags(words, in_command, info, architectures);
-  for (const auto& flags : split_shell_line(nvcc.appended)) read_nvcc_flags(flags, false, info, architectures);
   info.architectures = std::max(info.architectures, static_cast<int>(architectures.size()));
+  info.real_architectures = std::max(info.architectures, static_cast<int>(real.size()));
 }
 
-void read_arguments(Words words, CommandInfo& info) {
+void read_compiler(Words command, std::string_view nvcc_flags, CommandInfo& info) {
+  info.program = command.front().value;
+  info.driver = driver_named(info.program);
+  const Words words = command.subspan(1);
   bool compiles_only = false;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string_view word = words[i].value;
@@ -159,6 +131,12 @@ void read_arguments(Words words, CommandInfo& info) {
     }
   }
   info.links = !compiles_only && info.source.empty();
+  if (info.driver == Driver::kNvcc) read_nvcc(words, nvcc_flags, info);
+}
+
+std::string output_of(Words words) {
+  const auto option = std::ranges::find(words, "-o", &ShellWord::value);
+  return words.end() - option > 1 ? option[1].value : "";
 }
 
 /// Steps over wrappers and their options, noting what they mean for memory.
@@ -185,7 +163,8 @@ Words skip_wrappers(Words words, CommandInfo& info) {
       awaits_path = name == "flock";
       info.cached = info.cached || is_compiler_cache(name);
       info.in_daemon = info.in_daemon || name == "sccache";
-      info.remote = info.remote || is_one_of(name, {"distcc", "icecc", "pump", "gomacc", "rewrapper"});
+      info.remote = info.remote || is_remote_launcher(name);
+      info.has_time_limit = info.has_time_limit || name == "timeout";
     } else if (!is_assignment(word) && !(wrapped && (word.empty() || word[0] == '-' || is_digit(word[0])))) {
       break;
     }
@@ -199,65 +178,113 @@ bool runs_script(Words words) {
          words[1].value.starts_with('-') && words[1].value.ends_with('c');
 }
 
-/// The script is the command itself, or one that the command hands to a shell.
-void read_script(std::string_view script, bool is_command, const NvccEnvironment& nvcc, CommandInfo& info) {
-  for (const auto& simple : split_shell_line(script)) {
-    const Words words = skip_wrappers(simple, info);
-    if (words.empty()) continue;
-    if (is_command && runs_script(words)) {
-      read_script(words[2].value, false, nvcc, info);
-      continue;
-    }
-    const std::string& program = words.front().value;
-    if (program == "ulimit") info.sets_ulimit = true;
-    if (is_one_of(program, {":", "cd", "ulimit", "export", "set"})) continue;
-    if (info.program.empty()) info.program = program;
-    const Driver driver = driver_named(program);
-    if (driver == Driver::kNone && info.is_compiler()) info.has_later_steps = true;
-    if (driver == Driver::kNone || (info.is_compiler() && driver != Driver::kNvcc)) continue;
-    info.driver = driver;
-    info.program = program;
-    read_arguments(words.subspan(1), info);
-    if (driver == Driver::kNvcc) read_nvcc(words.subspan(1), is_command, nvcc, info);
-  }
+/// Whether a second run of the step changes nothing that the first did not.
+bool is_repeatable(Words words) {
+  const std::string_view name = file_name(words[0].value);
+  if (name == "cmake")
+    return words.size() > 2 && words[1].value == "-E" &&
+           is_one_of(words[2].value, {"rm", "remove", "make_directory", "true"});
+  if (name == "rm" || name == "mkdir") return words.size() > 1 && is_one_of(words[1].value, {"-f", "-rf", "-p"});
+  return is_one_of(name, {":", "true", "cd", "ulimit", "export", "set", "}"});
 }
+
+/// Goes through the steps of a command in order.
+class ScriptReader {
+ public:
+  explicit ScriptReader(std::string_view nvcc_flags) : nvcc_flags_(nvcc_flags) {}
+
+  CommandInfo info;
+
+  void read(std::string_view script, int depth = 0) {
+    if (contains_any(script, {"`", "$(", ">>", "--fix", ";-fix"})) info.has_other_effects = true;
+    std::size_t last_end = 0;
+    for (const auto& step : split_shell_line(script)) {
+      const bool needs_success = last_end == 0 || trim(script.substr(last_end, step.front().offset - last_end)) == "&&";
+      last_end = step.back().offset + step.back().size;
+      if (info.is_compiler() && !needs_success) goes_on_after_failure_ = true;
+      const Words words = skip_wrappers(step, info);
+      if (depth == 0 && runs_script(words)) {
+        read(words[2].value, depth + 1);
+      } else if (!words.empty()) {
+        read_step(words);
+      }
+    }
+  }
+
+ private:
+  void read_step(Words words) {
+    const std::string& program = words.front().value;
+    info.sets_ulimit = info.sets_ulimit || program == "ulimit";
+    changed_directory_ = changed_directory_ || program == "cd";
+    if (info.program.empty() && !is_one_of(program, {":", "cd", "ulimit", "export", "set"})) info.program = program;
+    const Driver driver = driver_named(program);
+    if (driver == Driver::kNone) {
+      if (!is_repeatable(words))
+        (info.is_compiler() && !goes_on_after_failure_ ? info.has_later_steps : info.has_other_effects) = true;
+      return;
+    }
+    info.has_other_effects = info.has_other_effects || info.has_later_steps;
+    info.output = changed_directory_ ? "" : output_of(words);
+    if (!info.is_compiler() || driver == Driver::kNvcc) read_compiler(words, nvcc_flags_, info);
+  }
+
+  std::string_view nvcc_flags_;
+  bool goes_on_after_failure_ = false;
+  bool changed_directory_ = false;
+};
 
 }  // namespace
 
-bool is_compiler_cache(std::string_view name) { return is_one_of(name, {"ccache", "sccache", "buildcache"}); }
-
 std::string CommandInfo::family() const { return text("{} {} {} {}", program, links, remote, shape); }
 
-int CommandInfo::lanes(int cores) const {
-  if (driver != Driver::kNvcc || links) return 1;
-  const int asked = threads == 0 ? cores : threads;
-  // A command that names no architectures may have them in an options file.
-  return std::clamp(asked, 1, architectures > 1 || contains_any(shape, {"sm_", "compute_"}) ? architectures : 64);
-}
-
-CommandInfo read_command(std::string_view command, const NvccEnvironment& nvcc) {
-  CommandInfo info;
-  read_script(command, true, nvcc, info);
-  return info;
-}
-
-std::string with_threads(std::string_view command, const CommandInfo& info, int threads) {
-  std::string changed(command);
-  for (auto place = info.thread_values.rbegin(); place != info.thread_values.rend(); ++place) {
-    changed.replace(place->offset, place->size, std::to_string(threads));
+std::string CommandInfo::summary() const {
+  const auto is_plain_name = [](std::string_view word) {
+    return word.find_first_of("=@:? ") == std::string_view::npos;
+  };
+  std::string words(is_plain_name(program) ? file_name(program) : "");
+  for (const std::string_view flag : split(shape, " ")) {
+    if (is_well_known(flag)) words.append(" ").append(flag);
   }
-  // The last value wins. This way costs a warning about the redefinition, so it is not the first choice.
-  if (!info.threads_elsewhere) return changed;
-  return text("export NVCC_APPEND_FLAGS=\"$NVCC_APPEND_FLAGS --threads {}\"; {}", threads, changed);
+  return source.empty() || contains(source, "://") ? words : text("{} {}", words, source);
 }
 
-Bytes first_guess(const CommandInfo& info, int lanes, Bytes source_size) {
+int CommandInfo::spare_width() const {
+  // sccache reads the variable, and runs nvcc's steps itself.
+  return driver == Driver::kNvcc && !links && !may_set_threads && !in_daemon && !remote && !has_other_effects
+             ? real_architectures
+             : 1;
+}
+
+std::string nvcc_flags_in_environment() {
+  return text("{} {}", environment("NVCC_PREPEND_FLAGS").value_or(""), environment("NVCC_APPEND_FLAGS").value_or(""));
+}
+
+CommandInfo read_command(std::string_view command, std::string_view nvcc_flags) {
+  ScriptReader reader(nvcc_flags);
+  reader.read(command);
+  if (reader.info.driver == Driver::kNvcc && contains(command, "NVCC_")) reader.info.may_set_threads = true;
+  return std::move(reader.info);
+}
+
+CommandInfo read_arguments(std::span<const std::string> arguments, std::string_view nvcc_flags) {
+  std::string command;
+  for (const std::string& argument : arguments) {
+    append_shell_quoted(command, argument);
+    command += ' ';
+  }
+  return read_command(command, nvcc_flags);
+}
+
+std::string with_threads(std::string_view command, int threads) {
+  return text("export NVCC_PREPEND_FLAGS=\"--threads {} $NVCC_PREPEND_FLAGS\"; {}", threads, command);
+}
+
+Bytes first_guess(const CommandInfo& info, Bytes source_size) {
   constexpr Bytes kBytesPerSourceByte = 20;
-  if (!info.is_compiler()) return 2 * kMiB;
-  if (info.remote) return 16 * kMiB;
+  if (!info.is_compiler() || info.remote) return 16 * kMiB;
   const bool is_c = ends_with_any(info.source, {".c", ".s", ".S"});
   const Bytes base = info.links || is_c ? 24 * kMiB : info.driver == Driver::kNvcc ? 96 * kMiB : 48 * kMiB;
-  return lanes * (base + std::min(kBytesPerSourceByte * source_size, 512 * kMiB));
+  return base + std::min(kBytesPerSourceByte * source_size, 512 * kMiB);
 }
 
 }  // namespace memninja

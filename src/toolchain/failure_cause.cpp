@@ -11,7 +11,16 @@ namespace memninja {
 
 namespace {
 
-enum class Sign { kNothing, kKilled, kRefused, kRealError };
+enum class LineKind {
+  kNothing,
+  kKilled,
+  /// A shell says that a program was killed, but not which.
+  kKilledInShell,
+  kRefused,
+  kRealError,
+  /// With `-pipe`, the assembler also complains about the half line that a dying compiler leaves it.
+  kPipedAssemblyError,
+};
 
 /// The program named at the start of a line such as `g++: fatal error: ...`; empty if the line starts otherwise.
 std::string_view speaker_of(std::string_view line) {
@@ -47,91 +56,109 @@ bool says_out_of_memory(std::string_view words) {
                               "Memory allocation failure", "std::bad_alloc"});
 }
 
-Sign read_diagnostic(std::string_view line) {
+/// A compiler's bug can make it ask for a size that has overflowed. No machine has that much.
+bool asks_for_impossible_size(std::string_view line) {
+  constexpr std::size_t kDigitsOfPetabyte = 16;
+  return std::ranges::any_of(split(line, " "), [](std::string_view word) {
+    return word.size() >= kDigitsOfPetabyte && std::ranges::all_of(word, is_digit);
+  });
+}
+
+LineKind read_diagnostic(std::string_view line) {
   if (contains_any(line, {": fatal error C1060:", ": fatal error C1002:", ": fatal error C1076:"}) ||
       line.ends_with(": catastrophic error: out of memory"))
-    return Sign::kRefused;
+    return LineKind::kRefused;
   // Only the word after the place is the severity. Paths, types and warnings may all say `error`.
   const std::size_t place_end = line.find(": ");
   const std::string verdict = place_end == std::string_view::npos ? "" : lower_case(trim(line.substr(place_end + 1)));
   const bool is_error = starts_with_any(verdict, {"error", "fatal error", "catastrophic error",
                                                   "internal compiler error", "sorry,", "undefined reference"});
-  return is_error ? Sign::kRealError : Sign::kNothing;
+  return is_error ? LineKind::kRealError : LineKind::kNothing;
 }
 
 /// GCC's driver names the program that a signal ended, in any language. Only the signal's name tells which it was.
-Sign read_gcc_signal(std::string_view line) {
+LineKind read_gcc_signal(std::string_view line) {
   if (contains_any(line, {"Segmentation", "Aborted", "Illegal", "Bus error", "Floating", "size limit", "time limit",
                           "Broken pipe"}))
-    return Sign::kNothing;
-  if (contains_any(line, {"Killed", "Terminated"})) return Sign::kKilled;
+    return LineKind::kNothing;
+  if (contains_any(line, {"Killed", "Terminated"})) return LineKind::kKilled;
   // Any signal but KILL, TERM, INT and QUIT is reported as an internal error, with a request for a bug report.
   const bool internal = contains_any(lower_case(line), {"intern", "内部", "внутрен"});
   return !internal &&
                  contains_any(lower_case(line), {"signal", "señal", "segnale", "sinal", "сигнал", "信号", "シグナル"})
-             ? Sign::kKilled
-             : Sign::kNothing;
+             ? LineKind::kKilled
+             : LineKind::kNothing;
 }
 
-Sign read_tool_line(std::string_view line) {
+LineKind read_tool_line(std::string_view line) {
   const std::string_view speaker = speaker_of(line);
   if (contains_any(line, {"undefined reference", "undefined symbol", "multiple definition", "duplicate symbol",
-                          "cannot find -l"}))
-    return Sign::kRealError;
+                          ": cannot find "}))
+    return LineKind::kRealError;
   if (contains(line, "error LNK") || contains(line, "error C1")) {
-    return contains_any(line, {"LNK1102", "C1060", "C1002", "C1076"}) ? Sign::kRefused : Sign::kRealError;
+    return contains_any(line, {"LNK1102", "C1060", "C1002", "C1076"}) ? LineKind::kRefused : LineKind::kRealError;
   }
-  if (speaker == "collect2" && has_word(line, {"9", "15"}) && contains(line, "[")) return Sign::kKilled;
+  if (speaker == "collect2" && has_word(line, {"9", "15"}) && contains(line, "[")) return LineKind::kKilled;
   if (ends_with_any(line, {"unable to execute command: Killed", "unable to execute command: Terminated"}))
-    return Sign::kKilled;
+    return LineKind::kKilled;
   if (contains_any(line, {"died due to signal", "killed by signal", "(signal: "}))
-    return has_word(line, {"9", "15"}) ? Sign::kKilled : Sign::kRealError;
-  if (line.starts_with("ptxas error")) return Sign::kRealError;
-  if (!speaker.empty() && says_out_of_memory(line)) return Sign::kRefused;
-  if (line.starts_with("terminate called") && contains(line, "std::bad_alloc")) return Sign::kRefused;
-  const bool names_back_end = contains_any(line, {"cc1", "lto1", "f951"}) || line.ends_with("program as");
-  return !speaker.empty() && names_back_end && !speaker.starts_with("cc1") ? read_gcc_signal(line) : Sign::kNothing;
+    return has_word(line, {"9", "15"}) ? LineKind::kKilled : LineKind::kRealError;
+  if (line.starts_with("ptxas error")) return LineKind::kRealError;
+  // CMake runs clang-tidy and its like before the compiler.
+  if (line.starts_with("Error running '") && ends_with_any(line, {": Subprocess killed", ": Subprocess terminated"}))
+    return LineKind::kKilled;
+  if (!speaker.empty() && says_out_of_memory(line))
+    return asks_for_impossible_size(line) ? LineKind::kRealError : LineKind::kRefused;
+  if (line.starts_with("terminate called") && contains(line, "std::bad_alloc")) return LineKind::kRefused;
+  const bool names_back_end = std::ranges::any_of(split(line, " ()"), is_back_end);
+  return driver_named(speaker) == Driver::kGcc && names_back_end ? read_gcc_signal(line) : LineKind::kNothing;
 }
 
-Sign read_line(std::string_view line) {
+LineKind read_line(std::string_view line) {
   // A thread that could not get its stack.
-  if (line == "  what():  Resource temporarily unavailable") return Sign::kRefused;
+  if (line == "  what():  Resource temporarily unavailable") return LineKind::kRefused;
   if (line.empty() || line.front() == ' ' || line.front() == '\t' || (is_digit(line.front()) && contains(line, ".\t")))
-    return Sign::kNothing;
-  if (is_shell_report(line)) return Sign::kKilled;
+    return LineKind::kNothing;
+  if (is_shell_report(line)) return LineKind::kKilledInShell;
+  if (line.starts_with("{standard input}:"))
+    return read_diagnostic(line) == LineKind::kRealError ? LineKind::kPipedAssemblyError : LineKind::kNothing;
   return names_a_place(line) ? read_diagnostic(line) : read_tool_line(line);
 }
 
 /// Whether a compiler or linker is the likely author of the line.
-bool is_toolchains(std::string_view line) {
+bool is_from_toolchain(std::string_view line) {
   const std::string_view speaker = speaker_of(line);
-  return names_a_place(line) || read_command(speaker).is_compiler() || starts_with_any(speaker, {"cc1", "lto1"}) ||
-         is_one_of(speaker, {"f951", "as", "collect2", "cicc", "virtual", "LLVM", "LINK", "c1xx"});
+  return names_a_place(line) || is_compiler(speaker) || is_one_of(speaker, {"virtual", "LLVM", "LINK", "c1xx"});
 }
 
-struct Signs {
+struct Evidence {
   bool killed = false;
+  bool killed_in_shell = false;
+  bool piped_assembly_error = false;
   bool refused = false;
   bool refused_in_toolchain = false;
   bool real_error = false;
 };
 
-Signs read_output(std::string_view output) {
-  Signs signs;
+Evidence read_output(std::string_view output) {
+  Evidence evidence;
   bool after_diagnostic = false;
   while (!output.empty()) {
     std::string_view line = take_until(output, '\n');
     if (line.ends_with('\r')) line.remove_suffix(1);
     // clang quotes the source line without indenting it, and follows it with a caret.
     const bool is_quotation = after_diagnostic && contains(output.substr(0, output.find('\n')), "^");
-    const Sign sign = is_quotation ? Sign::kNothing : read_line(line);
+    const LineKind kind = is_quotation ? LineKind::kNothing : read_line(line);
     after_diagnostic = names_a_place(line);
-    signs.killed = signs.killed || sign == Sign::kKilled;
-    signs.refused = signs.refused || sign == Sign::kRefused;
-    signs.refused_in_toolchain = signs.refused_in_toolchain || (sign == Sign::kRefused && is_toolchains(line));
-    signs.real_error = signs.real_error || sign == Sign::kRealError;
+    evidence.killed = evidence.killed || kind == LineKind::kKilled;
+    evidence.killed_in_shell = evidence.killed_in_shell || kind == LineKind::kKilledInShell;
+    evidence.piped_assembly_error = evidence.piped_assembly_error || kind == LineKind::kPipedAssemblyError;
+    evidence.refused = evidence.refused || kind == LineKind::kRefused;
+    evidence.refused_in_toolchain =
+        evidence.refused_in_toolchain || (kind == LineKind::kRefused && is_from_toolchain(line));
+    evidence.real_error = evidence.real_error || kind == LineKind::kRealError;
   }
-  return signs;
+  return evidence;
 }
 
 /// Deaths that leave no word of a signal.
@@ -149,7 +176,8 @@ bool died_silently(const CommandInfo& command, const ExitStatus& status, std::st
 std::string first_error(std::string_view output, const ExitStatus& status) {
   const std::string plain = strip_escape_codes(output);
   const auto lines = split(plain, "\r\n");
-  auto found = std::ranges::find_if(lines, [](std::string_view line) { return read_line(line) == Sign::kRealError; });
+  auto found =
+      std::ranges::find_if(lines, [](std::string_view line) { return read_line(line) == LineKind::kRealError; });
   if (found == lines.end())
     found = std::ranges::find_if(lines, [](std::string_view line) {
       return contains_any(lower_case(line), {"error", "fatal"});
@@ -161,16 +189,17 @@ std::string first_error(std::string_view output, const ExitStatus& status) {
 FailureCause find_failure_cause(const CommandInfo& command, const ExitStatus& status, std::string_view output,
                                 bool kernel_killed) {
   const std::string plain = strip_escape_codes(output);
-  const Signs signs = read_output(plain);
-  if (!command.is_compiler()) {
-    // The counter does not say who was killed, so the command must also look like the victim.
-    const bool looks_killed = status.was_killed() || signs.killed || contains(plain, "SIGKILL");
-    return kernel_killed && looks_killed && !signs.real_error ? FailureCause::kKilled : FailureCause::kOwnFault;
-  }
-  if (signs.real_error) return FailureCause::kOwnFault;
-  if (command.has_later_steps ? signs.refused_in_toolchain : signs.refused) return FailureCause::kRefused;
-  const bool killed =
-      signs.killed || status.was_killed() || status.was_terminated() || died_silently(command, status, trim(plain));
+  const Evidence evidence = read_output(plain);
+  if (evidence.real_error) return FailureCause::kOwnFault;
+  // The kernel's count does not say who was killed, so the command must also look like the victim.
+  const bool looks_killed = status.was_killed() || evidence.killed || evidence.killed_in_shell;
+  if (kernel_killed && (looks_killed || contains(plain, "SIGKILL"))) return FailureCause::kKilled;
+  if (!command.is_compiler()) return FailureCause::kOwnFault;
+  if (command.is_plain() ? evidence.refused : evidence.refused_in_toolchain) return FailureCause::kRefused;
+  if (evidence.killed && !command.has_time_limit) return FailureCause::kKilled;
+  // The status and the shell's words may be those of another step, or of `timeout`.
+  if (!command.is_plain() || command.has_time_limit || evidence.piped_assembly_error) return FailureCause::kOwnFault;
+  const bool killed = looks_killed || status.was_terminated() || died_silently(command, status, trim(plain));
   return killed || (kernel_killed && trim(plain).empty()) ? FailureCause::kKilled : FailureCause::kOwnFault;
 }
 

@@ -21,8 +21,9 @@ void collect_files(std::string_view directory, std::vector<std::string>& found, 
 /// Whether a file is the one that cicc names after the output under `-objtemp`, and no job of that name still needs it.
 bool is_orphaned_bitcode(std::string_view name, std::string_view output) {
   if (!name.starts_with(output) || !name.ends_with(".lgenfe.bc")) return false;
-  return std::ranges::none_of(find_processes("cicc"), [&](int process) {
-    return std::ranges::any_of(process_arguments(process),
+  const auto tree = make_process_tree();
+  return std::ranges::none_of(tree->find("cicc"), [&](ProcessId process) {
+    return std::ranges::any_of(tree->arguments(process),
                                [&](const std::string& argument) { return file_name(argument).starts_with(output); });
   });
 }
@@ -30,12 +31,12 @@ bool is_orphaned_bitcode(std::string_view name, std::string_view output) {
 }  // namespace
 
 std::vector<std::string> find_leftovers(const CommandInfo& command, std::string_view output,
-                                        std::span<const int> processes) {
+                                        std::span<const ProcessId> processes) {
   std::vector<std::string> found;
   if (command.driver == Driver::kNvcc) {
     // nvcc names its files after its process id.
     std::vector<std::string> prefixes;
-    for (const int process : processes) prefixes.push_back(text("tmpxft_{:08x}_", process));
+    for (const ProcessId process : processes) prefixes.push_back(text("tmpxft_{:08x}_", process.value));
     collect_files(setting("TMPDIR").value_or("/tmp"), found, [&](std::string_view name) {
       return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return name.starts_with(prefix); }) ||
              is_orphaned_bitcode(name, file_name(output));

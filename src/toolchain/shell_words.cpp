@@ -23,7 +23,7 @@ ShellWord read_shell_word(std::string_view line, std::size_t start) {
     } else if (quote != 0 ? c == quote : c == '\'' || c == '"') {
       quote = quote != 0 ? '\0' : c;
       skip_byte();
-    } else if (quote == 0 && (is_blank(c) || ends_command(c))) {
+    } else if (quote == 0 && (is_blank(c) || ends_command(c)) && !(c == '&' && at > start && line[at - 1] == '>')) {
       break;
     }
   }

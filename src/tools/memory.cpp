@@ -10,6 +10,12 @@ namespace {
 
 constexpr int kMemoryReportVersion = 1;
 
+Seconds length_of(const std::vector<Interval>& intervals) {
+  Seconds sum = 0;
+  for (const Interval& interval : intervals) sum += interval.to - interval.from;
+  return sum;
+}
+
 void print_memory_json(const BuildRecord& record) {
   std::string json =
       text(R"({{"version": {}, "directory": {}, "seconds": {:.3f}, "peak_bytes": {}, "budget_bytes": {}, "jobs": )",
@@ -19,23 +25,27 @@ void print_memory_json(const BuildRecord& record) {
     const RecordedRun& last = job->runs.back();
     json += text(
         "\n"
-        R"({{"output": {}, "peak_bytes": {}, "seconds": {:.3f}, "runs": {}, "threads": {}, "process": {}, "outcome": "{}"}})",
+        R"({{"output": {}, "peak_bytes": {}, "seconds": {:.3f}, "runs": {}, "threads": {}, "process": {}, "outcome": "{}", "held_seconds": {:.3f}, "parked_seconds": {:.3f}}})",
         json_text(job->output), job->peak(), job->curve.duration, job->runs.size(), last.threads,
-        json_text(job->process), name_of(last.outcome));
+        json_text(job->process), name_of(last.outcome), length_of(last.holds), length_of(last.parks));
   });
   print(json + "}\n");
 }
 
 void print_memory_table(const BuildRecord& record) {
-  const auto row = [](auto peak, auto time, auto runs, auto process, auto output) {
-    print(text("{:>10} {:>9} {:>4}  {:<15} {}\n", peak, time, runs, process, output));
+  const auto row = [](auto peak, auto time, auto held, auto parked, auto runs, auto process, auto output) {
+    print(text("{:>10} {:>9} {:>9} {:>9} {:>4}  {:<15} {}\n", peak, time, held, parked, runs, process, output));
+  };
+  const auto time_in = [](const std::vector<Interval>& intervals) {
+    return intervals.empty() ? "-" : format_duration(length_of(intervals));
   };
   const std::vector<const RecordedJob*> jobs = record.by_peak();
-  row("peak", "time", "runs", "process", "output");
+  row("peak", "time", "held", "parked", "runs", "process", "output");
   for (const RecordedJob* job : jobs) {
     const std::string note = job->succeeded() ? "" : text(" ({})", name_of(job->runs.back().outcome));
-    row(format_bytes(job->peak()), format_duration(job->curve.duration), job->runs.size(),
-        job->process.empty() ? "-" : printable(job->process), printable(job->output) + note);
+    row(format_bytes(job->peak()), format_duration(job->curve.duration), time_in(job->runs.back().holds),
+        time_in(job->runs.back().parks), job->runs.size(), job->process.empty() ? "-" : printable(job->process),
+        printable(job->output) + note);
   }
   print(text("{} in {}; together at most {} of a {} budget\n", counted(jobs.size(), "job"),
              format_duration(record.duration()), format_bytes(record.peak().used), format_bytes(record.peak().budget)));

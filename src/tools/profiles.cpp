@@ -19,7 +19,7 @@ int tools::profiles(ToolCall& call) {
 
   const bool exports = action == "export";
   ProfileStore store(ProfileStore::default_path());
-  const std::vector<Profile> profiles = exports ? store.all() : read_profile_file(path);
+  const std::vector<Profile> profiles = exports ? store.all() : read_profile_file(call.disk, path);
   if (!exports) store.save_all(profiles);
   if (!store.trouble().empty()) fail("the profile store cannot be used: {}", store.trouble());
   if (path.empty() || (exports && path == "-")) {

@@ -15,6 +15,9 @@ MEMNINJA_EMBED(kTimelinePage, MEMNINJA_TIMELINE_PAGE);
 
 namespace {
 
+/// In a Chrome trace, slices of one row must nest. Parks and holds do not, so parks get rows of their own.
+constexpr int kParkedRows = 100'000;
+
 /// A stretch of one job's time.
 struct Bar {
   const RecordedJob* job;
@@ -65,8 +68,12 @@ std::string as_page(const BuildRecord& record) {
                  bar.run != nullptr ? name_of(bar.run->outcome) : "waiting");
     if (bar.run != nullptr) {
       json += text(",{},{},", bar.run->threads, bar.run->peak);
-      append_json_list(json, bar.run->pauses,
-                       [&](const Interval& pause) { json += text("[{:.4f},{:.4f}]", pause.from, pause.to); });
+      const auto append_interval = [&](const Interval& interval) {
+        json += text("[{:.4f},{:.4f}]", interval.from, interval.to);
+      };
+      append_json_list(json, bar.run->holds, append_interval);
+      json += ',';
+      append_json_list(json, bar.run->parks, append_interval);
     }
     json += ']';
   });
@@ -93,7 +100,9 @@ std::string as_chrome_trace(const BuildRecord& record) {
     slice(bar, "job", bar.job->output, bar.time,
           text(R"("outcome":"{}","peak_bytes":{},"threads":{},"command":{})", name_of(bar.run->outcome), bar.run->peak,
                bar.run->threads, json_text(bar.job->command)));
-    for (const Interval& pause : bar.run->pauses) slice(bar, "pause", "paused", pause, "");
+    for (const Interval& hold : bar.run->holds) slice(bar, "pause", "held", hold, "");
+    for (const Interval& park : bar.run->parks)
+      slice({bar.job, bar.run, bar.time, bar.row + kParkedRows}, "park", "parked: " + bar.job->output, park, "");
   }
   for (const MemorySample& sample : record.memory) {
     json += text(

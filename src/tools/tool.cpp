@@ -36,7 +36,7 @@ BuildRecord ToolCall::record(bool last_run) {
     // Most builds set no `builddir`, and a manifest can be slow to read.
     const std::string path =
         disk.mtime(kRecordName) != 0 || !has_manifest ? std::string(kRecordName) : load(false).state_path(kRecordName);
-    if (disk.mtime(path) != 0) return with_nested_builds(read_record(path));
+    if (disk.mtime(path) != 0) return with_nested_builds(read_record(disk, path));
     if (has_manifest)
       fail(
           "no build is recorded here yet; build with memninja first, or pass --last-run for the last build that "

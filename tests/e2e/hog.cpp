@@ -1,8 +1,8 @@
 // Holds real memory and burns no CPU. Under the name `c++` or `nvcc`, memninja takes it for that compiler.
 //
-//   hog MIB RISE_MS HOLD_MS [-o OUTPUT] [--threads N] [other words]
+//   hog MIB RISE_MS HOLD_MS [-o OUTPUT] [other words]
 //
-// It grows to MIB for each thread. The output says `partial` until the end. Each start is noted in `starts`.
+// It grows to MIB. The output says `partial` until the end. Each start is noted in `starts`.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -19,9 +19,8 @@ int main(int argc, char** argv) {
     return found == words.end() - 1 ? std::string(otherwise) : found[1];
   };
   const std::string output = value_of("-o", "/dev/null");
-  const int threads = std::stoi(value_of("--threads", "1"));
-  const int mib = std::stoi(words.at(1)) * threads;
-  std::ofstream("starts", std::ios::app) << output + " " + std::to_string(threads) + "\n";
+  const int mib = std::stoi(words.at(1));
+  std::ofstream("starts", std::ios::app) << output + "\n";
   std::ofstream(output) << "partial";
 
   // Many short sleeps, so that time spent stopped is not progress.

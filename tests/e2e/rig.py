@@ -20,6 +20,7 @@ BIN = Path(os.environ.get("MEMNINJA_BIN", ROOT / "build/bin")).resolve()
 MEMNINJA = BIN / "memninja"
 MEMNINJA_RUN = BIN / "memninja-run"
 HEAVY_SOURCE = ROOT / "examples/heavy/heavy.cpp"
+WITHOUT_PTRACE = (BIN / "without-syscall", 101)
 ENVIRONMENT_AT_START = dict(os.environ)
 
 
@@ -130,6 +131,12 @@ class Project:
     def build_under(self, mib, *arguments, tool=MEMNINJA, **variables):
         return run_capped(mib, [tool, *arguments], self.path, environment(variables), timeout=600)
 
+    def finishes_under(self, mib, *arguments, **options):
+        """Builds with no kill by the kernel and no process left, and returns what was said on stderr."""
+        done = self.build_under(mib, *arguments, **options)
+        assert (done.returncode, done.oom_kills, done.left_running) == (0, 0, 0), done.stdout + done.stderr
+        return done.stderr
+
     def script_under(self, mib, script, **variables):
         return self.build_under(mib, "-ec", script, tool="bash", MEMNINJA_PROGRAM=MEMNINJA, **variables)
 
@@ -143,9 +150,8 @@ class Project:
                 process.kill()
 
     def starts(self):
-        """Each start of a hog, as its output and its threads."""
-        lines = (self / "starts").read_text().splitlines() if (self / "starts").exists() else []
-        return [(line.split()[0], int(line.split()[1])) for line in lines]
+        """The output of each hog that has started."""
+        return (self / "starts").read_text().split() if (self / "starts").exists() else []
 
     def is_complete(self):
         return all((self / output).exists() and (self / output).read_text() == "done" for output in self.outputs)

@@ -81,41 +81,41 @@ def test_strays_and_directories_do_not_look_finished(project, command, death):
 
 
 @pytest.fixture
-def paused_build(project):
-    """A build in a shell on a terminal, at a moment when it has paused a job."""
+def parked_build(project):
+    """A build in a shell on a terminal, at a moment when it has parked a job."""
     project.hogs(2, 100, 600, 1500)
     with Terminal(project.path) as terminal:
         terminal.type(f"{MEMNINJA} -j2 --memory=180M\n")
-        terminal.expect("1 paused")
+        terminal.expect("1 parked")
         yield terminal
 
 
-def test_the_status_line_shows_memory_and_keeps_moving(project, paused_build):
-    paused_build.expect("(00:01, ")
-    paused_build.expect("memory was short")
-    assert "/180 MiB" in paused_build.seen
+def test_the_status_line_shows_memory_and_keeps_moving(project, parked_build):
+    parked_build.expect("(00:01, ")
+    parked_build.expect("memory was short")
+    assert "/180 MiB" in parked_build.seen
 
 
-def test_ctrl_c(project, paused_build):
-    paused_build.type("\x03")
-    paused_build.expect("interrupted by user")
-    paused_build.type("echo status $?\n")
-    paused_build.expect("status 130")
-    assert list(processes_in(project.path)) == [paused_build.shell.pid] and not project.partial_outputs()
+def test_ctrl_c(project, parked_build):
+    parked_build.type("\x03")
+    parked_build.expect("interrupted by user")
+    parked_build.type("echo status $?\n")
+    parked_build.expect("status 130")
+    assert list(processes_in(project.path)) == [parked_build.shell.pid] and not project.partial_outputs()
 
 
-def test_ctrl_z_and_fg(project, paused_build):
-    paused_build.type("\x1a")
-    paused_build.expect("Stopped")
-    # The shell and the guardian sleep; memninja and both jobs are stopped.
-    wait_until(lambda: [state for state in processes_in(project.path).values() if state != "T"] == ["S", "S"])
-    paused_build.type("fg; echo status $?\n")
-    paused_build.expect("status 0")
+def test_ctrl_z_and_fg(project, parked_build):
+    parked_build.type("\x1a")
+    parked_build.expect("Stopped")
+    # The shell and the guardian sleep; memninja and both jobs are stopped, the parked one by ptrace.
+    wait_until(lambda: [state for state in processes_in(project.path).values() if state not in "Tt"] == ["S", "S"])
+    parked_build.type("fg; echo status $?\n")
+    parked_build.expect("status 0")
     assert project.is_complete()
 
 
-def test_a_closed_terminal(project, paused_build):
-    paused_build.hang_up()
+def test_a_closed_terminal(project, parked_build):
+    parked_build.hang_up()
     wait_until(lambda: not processes_in(project.path))
     assert not project.partial_outputs()
 

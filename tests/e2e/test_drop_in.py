@@ -110,5 +110,5 @@ def test_jobserver_tokens_all_come_back(project):
     fifo = os.open(project / "fifo", os.O_RDWR | os.O_NONBLOCK)
     os.write(fifo, b"abcde")
     done = run(MEMNINJA, "--memory=250M", cwd=project.path, MAKEFLAGS="--jobserver-auth=fifo:fifo")
-    assert "retrying" in done.stderr and project.is_complete()
+    assert "memory was short" in done.stderr and project.is_complete()
     assert sorted(os.read(fifo, 100)) == list(b"abcde")

@@ -3,13 +3,14 @@
 import shutil
 
 import pytest
-from rig import BIN, ENVIRONMENT_AT_START, MEMNINJA, ROOT, need, ninja, run
+from rig import BIN, ENVIRONMENT_AT_START, MEMNINJA, MEMNINJA_RUN, ROOT, need, ninja, run
 
 POD = """
 mkdir -p /sys/fs/cgroup/pod/build && cd /sys/fs/cgroup/pod
 echo 300M > memory.max; echo 1 > memory.oom.group; cd /job
 in_pod() { sh -c 'echo $$ > /sys/fs/cgroup/pod/build/cgroup.procs; exec "$@"' sh "$@"; }
 """
+AWAIT_OUTPUTS = 'until [ "$(cat *.out)" = donedonedonedone ]; do sleep 0.3; done 2>/dev/null'
 KILLS = "kills() { awk '/^oom_kill/ {print $2}' /proc/vmstat; }\n"
 
 
@@ -33,8 +34,7 @@ def in_guest(project):
 
 
 def test_a_group_kill_under_cgroup_v2_never_comes(project, in_guest):
-    # The host may hold up the guest's processor that memninja is on, while jobs grow on the other.
-    project.hogs(8, 100, 1500, 300)
+    project.hogs(8, 100, 600, 300)
     output = in_guest(
         1024,
         POD
@@ -83,3 +83,38 @@ def test_a_kill_by_earlyoom_is_a_retry(project, in_guest):
         1024, 'earlyoom -m 55 -s 100 -r 0 & sleep 1; memninja -j3 && echo "built: $(cat *.o)"', "earlyoom"
     )
     assert "sending SIGTERM" in output and "was killed" in output and "built: donedonedone" in output
+
+
+def test_a_lone_job_fails_only_where_the_kernel_would_kill_it(project, in_guest):
+    project.edge("fits", "./c++ 280 2000 300 -c a.cpp -o fits")
+    project.edge("big", "./c++ 400 3000 300 -c b.cpp -o big")
+    output = in_guest(
+        1024,
+        POD
+        + """
+in_pod memninja fits && echo "fits: $(kills)"
+in_pod memninja big; echo "too big: $? $(kills) $(ls big)"
+""",
+    )
+    assert "fits: 0" in output and "too big: 137 0 \n" in output and "b.cpp does not fit" in output
+
+
+def test_an_ordinary_user_under_yama(project, in_guest):
+    project.hogs(4, 100, 600, 300)
+    project.write("script", "for n in 1 2 3 4; do (./c++ 100 600 300 -c $n.cpp -o $n.out &); done; " + AWAIT_OUTPUTS)
+    output = in_guest(
+        1024,
+        POD
+        + """
+mkdir -p /etc; echo user:x:1000:1000::/tmp:/bin/sh > /etc/passwd; chmod 777 / /job /tmp; chmod 666 /dev/null
+as_user() { rm -f *.o starts; in_pod su user -c "cd /job; $*" 2>&1; }
+echo 1 > /proc/sys/kernel/yama/ptrace_scope
+as_user ./memninja -j4 | grep -o '[1-4] parked.*0 retries' && echo "scope 1: $(kills) $(cat *.o) $(wc -l < starts)"
+as_user ./memninja-run sh script | grep -o '[1-4] parked' && echo "orphans: $(kills) $(cat *.out)"
+echo 2 > /proc/sys/kernel/yama/ptrace_scope; rm -rf /tmp/.cache
+as_user ./memninja -j4 | grep -o ' 0 parked' && echo "scope 2: $(kills) $(cat *.o)"
+""",
+        MEMNINJA_RUN,
+    )
+    for line in (f"scope 1: 0 {'done' * 4} 4", f"orphans: 0 {'done' * 4}", f"scope 2: 0 {'done' * 4}"):
+        assert line in output

@@ -65,11 +65,11 @@ def test_a_machine_with_no_ninja_at_all(project, venv, limits):
     assert was_rescued(install(project, venv, [venv / "bin/python", "-m", *PIP], MEMNINJA=1, PATH=project / "path"))
 
 
-def test_the_default_generator_can_be_made_ninja(project, venv, limits):
+def test_a_package_that_builds_with_makefiles(project, venv, limits):
     requirements, module, files = BACK_ENDS["cmake"]
     write_package(project, (requirements, module, files | {"setup.py": files["setup.py"].replace('"-GNinja", ', "")}))
-    assert "MEMNINJA_CMAKE_NINJA=1" in install(project, venv, UNISOLATED, MEMNINJA=1).stderr.splitlines()[-1]
-    assert was_rescued(install(project, venv, UNISOLATED, MEMNINJA=1, MEMNINJA_CMAKE_NINJA=1))
+    assert install(project, venv, UNISOLATED).oom_kills > 0
+    assert was_rescued(install(project, venv, UNISOLATED, MEMNINJA=1))
 
 
 def test_a_failed_install_ends_with_the_real_error(project, venv, limits):

@@ -53,6 +53,21 @@ def test_the_record_is_private_and_holds_no_environment(built):
     assert stat.S_IMODE(record.stat().st_mode) == 0o600 and "value-of-a-variable" not in record.read_text()
 
 
+def test_no_secret_of_a_command_is_kept(project):
+    secrets = "--token=SECRET -DKEY=SECRET -fplugin-arg-a-key=SECRET https://me:SECRET@example.invalid/x"
+    project.write("build.ninja", "rule run\n  command = TOKEN=SECRET $line\n")
+    project.edge("a.o", f"./c++ 20 5 50 -O2 -c a.cpp -o a.o {secrets}")
+    project.edge("b", f"false {secrets}")
+    project.build("ninja", "-k0", tool=MEMNINJA_RUN, check=False)
+    project.build("sh", "-c", f"./c++ 20 5 300 -c b.cpp {secrets}; :", tool=MEMNINJA_RUN)
+    for arguments in ("timeline -o t.html", "timeline -o t.json", "profiles export p.json"):
+        project.build("-t", *arguments.split())
+    kept = [project / name for name in ("t.html", "t.json", "p.json", ".memninja_record")]
+    kept += [file for file in (project.path.parent / "cache").rglob("*") if file.is_file()]
+    assert [file for file in kept if b"SECRET" in file.read_bytes()] == []
+    assert "c++ -O2 a.cpp" in (project / "t.json").read_text()
+
+
 def test_the_chrome_trace_has_jobs_and_a_memory_counter(built):
     built.build("-t", "timeline", "-o", "trace.json")
     events = json.loads((built / "trace.json").read_text())["traceEvents"]
@@ -83,6 +98,11 @@ def test_the_page_takes_50000_jobs(built):
 
 
 def test_simulate_answers_what_if(built):
+    # The four jobs ran side by side, but how evenly depends on the machine's load.
+    record = [json.loads(line) for line in (built / ".memninja_record").read_text().splitlines()]
+    for job in (line for line in record if "runs" in line):
+        job |= {"seconds": 0.4, "kib": [max(job["kib"])] * 4, "stages": []}
+    built.write(".memninja_record", "".join(json.dumps(line) + "\n" for line in record))
     answer = json.loads(built.build("-t", "simulate", "--json", "--memory=100M,1G", "-j1", "-j4").stdout)
     times = {(row["memory_bytes"] >> 20, row["jobs"]): row["warm_seconds"] for row in answer["predictions"]}
     seconds = [job["seconds"] for job in built.report()["jobs"]]
@@ -92,7 +112,7 @@ def test_simulate_answers_what_if(built):
     )
     assert 120 << 20 < answer["least_memory_bytes"] < 140 << 20
     # All four at once take 300 MiB, and the scheduler wants some room above that.
-    assert 280 << 20 < answer["enough_memory_bytes"] < 550 << 20
+    assert 280 << 20 < answer["enough_memory_bytes"] < 450 << 20
     assert "least memory that finishes" in built.build("-t", "simulate").stdout
 
 
@@ -105,8 +125,9 @@ def test_profiles_make_a_first_build_warm(built, way):
         assert "imported 4 profiles" in built.build("-t", "profiles", "import", "profiles.json", **elsewhere).stdout
     else:
         elsewhere["MEMNINJA_PROFILES"] = "profiles.json"
+    # The profiles show that the jobs cannot all reach their peaks, so one is held long before the limit.
     done = built.build("-j4", "--memory=200M", "-d", "memory", **elsewhere)
-    assert "wait with" in done.stderr and "evict" not in done.stderr
+    assert int(re.search(r"hold .* (\d+) MiB free", done.stderr)[1]) > 60 and "retrying" not in done.stderr
 
 
 def test_bad_or_wrong_profiles_cost_a_message_or_time(built, limits):

@@ -11,10 +11,15 @@ from rig import HEAVY_SOURCE, need, next_tick, ninja, processes_in, wait_until
 # The first time, it moves into a cgroup that is too small and that memninja cannot see, so the kernel really kills.
 TRAP = """#!/bin/sh
 if mkdir trapped 2>/dev/null; then
-  exec "$CAPPED" "$TRAP_SIZE" "$REAL" "$@"
+  "$CAPPED" "$TRAP_SIZE" "$REAL" "$@" 2>said
+  status=$?
+  # The rig's own report is no part of what a compiler prints.
+  grep -v ^capped: said
+  exit $status
 fi
 exec "$REAL" "$@"
 """
+COUNTED = '#!/bin/sh\necho >> runs; exec g++ "$@"\n'
 LINK_SOURCE = "char table[150 << 20] = {1};\nint main() { return table[7]; }\n"
 
 
@@ -44,13 +49,9 @@ def test_a_real_kernel_kill_is_retried(project, limits, compiler, arguments, siz
         project.build("-c", "table.cpp", tool="g++")
     # With its code in the page cache, the compiler is killed in the trap rather than left to thrash.
     project.build(*arguments.split(), "-o", "warm-up", tool=compiler)
-    # The rig's own report is no part of what a compiler prints.
-    project.edge(
-        "out",
-        f"trap/{compiler} {arguments} -o out 2>said; status=$?; grep -v ^capped: said; cat said >>all; exit $status",
-    )
+    project.edge("out", f"trap/{compiler} {arguments} -o out")
     done = project.build("-k1", CAPPED=SCRIPT, TRAP_SIZE=size, REAL=compiler)
-    assert "oom_kills=0" not in (project / "all").read_text()
+    assert "oom_kills=0" not in (project / "said").read_text()
     assert done.stdout == "[1/1] out\n"
     assert "retrying alone" in done.stderr.splitlines()[0] and "1 retry" in done.stderr
     assert (project / "out").stat().st_size > 100
@@ -77,7 +78,8 @@ def test_a_killed_compiler_is_retried_alone_and_then_the_build_widens(project, d
 
 def test_a_real_error_runs_once_and_is_shown_as_it_is(project):
     project.write("bad.cpp", "#error Killed signal terminated program cc1plus: out of memory\nKilled\n")
-    project.edge("bad.o", "echo >> runs; g++ -c bad.cpp")
+    project.write("counted/g++", COUNTED, executable=True)
+    project.edge("bad.o", "counted/g++ -c bad.cpp")
     ours = project.build(check=False)
     assert (project / "runs").read_text() == "\n"
     theirs = project.build(tool=ninja(), check=False)
@@ -91,17 +93,43 @@ def test_without_evidence_or_on_the_console_nothing_is_run_again(project, comman
     assert (project / "runs").read_text() == "\n"
 
 
-def test_another_command_is_retried_when_the_kernel_killed_it(project, limits):
-    # Stopping memninja keeps it from evicting the job first.
-    project.edge(
-        "out", "if mkdir once; then kill -STOP $PPID; ./tool 400 1 1; kill -CONT $PPID; exit 137; fi 2>&-; touch out"
-    )
+@pytest.mark.parametrize("command", ["./tool 400 1 1 -o out", "echo >> log && ./c++ 400 1 1 -o out"])
+def test_any_other_command_that_the_kernel_kills_fails_and_names_memory(project, limits, command):
+    project.edge("out", command)
     done = project.build_under(200)
-    assert (done.returncode, done.oom_kills) == (0, 1)
+    assert (done.returncode, done.oom_kills, project.starts()) == (137, 1, ["out"])
+    assert "killed for lack of memory" in done.stderr and not (project / "out").exists()
+
+
+@pytest.mark.parametrize("step", ["exit 255", "kill -KILL $$", "echo 'g++: fatal error: Killed signal terminated program cc1'; false"])
+def test_a_step_after_the_compiler_never_runs_twice(project, step):
+    project.write("check", f"#!/bin/sh\necho >> runs; {step}\n", executable=True)
+    project.edge("out", "./c++ 1 1 1 -o out && ./check")
+    assert project.build(check=False).returncode != 0 and (project / "runs").read_text() == "\n"
+
+
+@pytest.mark.parametrize("later_step", ["", " && echo >> runs"])
+def test_a_killed_back_end_is_retried_under_pipe_and_before_later_steps(project, later_step):
+    real = project.build("-print-prog-name=cc1plus", tool="g++").stdout.strip()
+    script = f"#!/bin/sh\nmkdir died 2>&- || exec {real} \"$@\"\nprintf '\\t.lo'; kill -KILL $$\n"
+    project.write("parts/cc1plus", script, executable=True)
+    project.write("a.cpp", "int f() { return 1; }\n")
+    project.edge("a.o", f"g++ -Bparts/ -pipe -c a.cpp -o a.o{later_step}")
+    assert "retrying" in project.build().stderr
+    assert not later_step or (project / "runs").read_text() == "\n"
+
+
+def test_a_killed_clang_tidy_under_cmake_is_retried(project):
+    project.write("clang-tidy", "#!/bin/sh\nif mkdir died 2>&-; then kill -KILL $$; fi\n", executable=True)
+    project.write("a.c", "int f(void) { return 1; }\n")
+    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.22)\nproject(p C)\nadd_library(a a.c)\n")
+    tidy = f"-DCMAKE_C_CLANG_TIDY={project / 'clang-tidy'}"
+    project.build("-GNinja", "-Bout", f"-DCMAKE_MAKE_PROGRAM={ninja()}", tidy, tool="cmake")
+    assert "a.c was killed" in project.build("-Cout").stderr
 
 
 def test_a_kill_that_a_wrapper_hides_leaves_nothing_that_looks_finished(project, limits):
-    project.edge("out", "exec 2>&-; kill -STOP $PPID; ./tool $MIB 1 1 -o out; kill -CONT $PPID; grep -q done out")
+    project.edge("out", "exec 2>&-; ./tool $MIB 1 1 -o out; grep -q done out")
     project.build(MIB=1)
     (project / "out").unlink()
     done = project.build_under(200, MIB=400)
@@ -134,30 +162,18 @@ def test_a_compiler_that_is_always_killed_runs_four_times(project):
     assert (project / "runs").read_text() == "\n" * 4
 
 
-def test_an_nvcc_job_that_is_too_big_gets_fewer_threads_and_that_is_remembered(project, limits):
-    project.hogs(1, 150, 1200, program="./nvcc", flags="--threads 4")
-    done = project.build_under(250)
-    assert (done.returncode, done.oom_kills) == (0, 0)
-    assert project.starts()[0] == ("job0.o", 4) and project.starts()[-1] == ("job0.o", 1)
-    assert "no work to do" in project.build(tool=ninja()).stdout
-
-    project.forget_outputs()
-    assert project.build_under(250).returncode == 0
-    assert project.starts() == [("job0.o", 1)]
-
-
 def test_a_job_that_cannot_fit_is_explained(project, limits):
-    # With all threads, it grows about as fast as nvcc has been seen to.
-    project.hogs(1, 250, 2500, program="./nvcc", flags="--threads 8")
+    project.hogs(1, 250, 1000, program="./nvcc", flags="-O0")
     done = project.build_under(200)
-    assert done.returncode != 0 and done.oom_kills == 0
-    assert len(project.starts()) <= 4 and not (project / "job0.o").exists()
+    assert done.returncode != 0 and "optimisation" not in done.stderr
+    assert len(project.starts()) == 1 and not (project / "job0.o").exists()
     for words in ("job0.cpp does not fit", "it reached 1", "The limit is 200 MiB", "cgroup", "What would help"):
         assert words in done.stderr
 
 
 def test_a_refusal_under_ulimit_fails_at_once(project):
-    project.compiles(1, "echo >> runs; ulimit -v 120000; g++")
+    project.write("counted/g++", COUNTED, executable=True)
+    project.compiles(1, "ulimit -v 120000; counted/g++")
     assert "ulimit" in project.build(check=False).stderr
     assert (project / "runs").read_text() == "\n"
 

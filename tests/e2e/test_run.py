@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import pytest
-from rig import MEMNINJA_RUN, Terminal, need, ninja, processes_in, run, wait_until
+from rig import MEMNINJA_RUN, WITHOUT_PTRACE, Terminal, need, ninja, processes_in, run, wait_until
 
 
 def under_run(project, *command, **options):
@@ -18,22 +19,46 @@ def test_a_ninja_that_is_called_by_its_own_path_is_replaced(project):
     assert "memninja" in under_run(project, ninja(), "--version").stdout
 
 
-def test_a_cache_path_with_a_space_works(project):
-    assert "memninja" in under_run(project, ninja(), "--version", XDG_CACHE_HOME=project / "my cache").stdout
+def test_a_data_path_with_a_space_works(project):
+    assert "memninja" in under_run(project, ninja(), "--version", XDG_DATA_HOME=project / "my data").stdout
 
 
 def test_nothing_is_loaded_from_where_others_can_write(project):
     (project / "open").mkdir()
     (project / "open").chmod(0o777)
-    done = under_run(project, "sh", "-c", "echo $LD_PRELOAD $MEMNINJA_STAND_IN $PATH", XDG_CACHE_HOME=project / "open")
+    done = under_run(project, "sh", "-c", "echo $LD_PRELOAD $MEMNINJA_STAND_IN $PATH", XDG_DATA_HOME=project / "open")
     assert "preload.so" in done.stdout and str(project / "open") not in done.stdout
 
 
-def test_job_counts_are_set_only_where_the_user_has_not(project):
-    show = ("sh", "-c", "echo $MAX_JOBS,$DS_ENABLE_NINJA,$CMAKE_GENERATOR")
-    jobs, deepspeed, generator = under_run(project, *show).stdout.strip().split(",")
-    assert 1 <= int(jobs) <= len(os.sched_getaffinity(0)) and (deepspeed, generator) == ("1", "")
-    assert under_run(project, "--cmake-ninja", *show, MAX_JOBS=37, DS_ENABLE_NINJA=0).stdout == "37,0,Ninja\n"
+def test_max_jobs_is_raised_only_where_compilers_can_be_parked_and_the_user_has_not_set_it(project):
+    show = ("sh", "-c", "echo $MAX_JOBS$DS_ENABLE_NINJA")
+    assert 1 <= int(under_run(project, *show).stdout) <= len(os.sched_getaffinity(0))
+    assert under_run(project, *show, MAX_JOBS=37).stdout == "37\n"
+    assert run(*WITHOUT_PTRACE, MEMNINJA_RUN, *show, cwd=project.path).stdout == "\n"
+
+
+def test_a_musl_program_runs(project):
+    need("musl-gcc")
+    project.write("a.c", "int main(void) { return 0; }\n")
+    project.build("a.c", tool="musl-gcc")
+    under_run(project, "sh", "-ec", "for n in $(seq 50); do ./a.out; done")
+
+
+def test_a_cmake_directory_outlives_the_cache(project, tmp_path):
+    project.write("a.c", "int f(void) { return 1; }\n")
+    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.22)\nproject(p C)\nadd_library(a a.c)\n")
+    assert "only tried out" in under_run(project, "cmake", "-GNinja", "-Bout").stderr
+    shutil.rmtree(tmp_path / "cache")
+    project.build("--build", "out", tool="cmake")
+
+
+def test_the_command_keeps_its_descriptors_and_dies_with_memninja_run(project):
+    script = f"exec 7> seven; {MEMNINJA_RUN} sh -c 'echo $0 >&7; exec sleep 60' name & echo $! > pid; wait"
+    with project.building("-c", script, tool="sh"):
+        wait_until(lambda: processes_in(project.path, "sleep"))
+        os.kill(int((project / "pid").read_text()), signal.SIGKILL)
+        wait_until(lambda: not processes_in(project.path))
+    assert (project / "seven").read_text() == "name\n"
 
 
 def test_the_users_own_preload_and_sanitized_programs_work(project):
@@ -74,16 +99,14 @@ def test_progress_is_shown_and_ctrl_c_works(project):
 @pytest.mark.parametrize(
     "script, cause",
     [
-        ("true", "prebuilt wheel"),
-        ("make --version", "Makefiles"),
-        ("echo | gcc -E -", "distutils"),
-        ("ninja --version", "only asked for its version"),
+        ("true", "no compiler was seen.*prebuilt wheel"),
+        ("false", "no compiler was seen.*environment.$"),
         ("ninja", "up to date"),
+        ("./c++ 20 5 300 -c a.cpp", "watched 1 compile"),
     ],
 )
-def test_it_says_why_no_build_was_seen(project, script, cause):
-    need("make")
-    assert re.search(f"no ninja build was intercepted: .*{cause}", under_run(project, "sh", "-c", script).stderr)
+def test_it_says_what_it_saw(project, script, cause):
+    assert re.search(cause, under_run(project, "sh", "-c", script, check=False).stderr)
 
 
 def test_a_failure_ends_with_the_first_real_error(project):

@@ -5,11 +5,10 @@ import resource
 import shutil
 import sqlite3
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-from rig import BIN, MEMNINJA, Project, need
+from rig import BIN, MEMNINJA, need
 
 # The limit on processes counts all of a user's, so tests that run side by side each need their own.
 STRANGER = 60000 + os.getpid() % 4000
@@ -35,13 +34,6 @@ def build_as_stranger(project, *arguments, processes=1000, **variables):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NPROC, limit),
         timeout=120,
     )
-
-
-@pytest.fixture
-def public_project():
-    with tempfile.TemporaryDirectory() as root:
-        os.chmod(root, 0o755)
-        yield Project(Path(root, "project"))
 
 
 @pytest.mark.parametrize("variables", [{}, {"HOME": "/"}])

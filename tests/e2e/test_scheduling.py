@@ -6,8 +6,8 @@ import sys
 
 import pytest
 from capped import run_capped
-from replay import TRACES, Replay, load_trace
-from rig import BIN, MEMNINJA, ROOT, need, ninja, run
+from replay import TRACES, load_trace, replay, write_toolchain
+from rig import BIN, MEMNINJA, ROOT, WITHOUT_PTRACE, need, ninja, run
 
 
 def test_real_compiles_that_kill_ninja_finish(project, limits):
@@ -15,12 +15,11 @@ def test_real_compiles_that_kill_ninja_finish(project, limits):
     assert project.build_under(400, "-j6", tool=ninja()).oom_kills > 0
     project.forget_outputs()
     (project / "tmp").mkdir()
-    # How often jobs restart depends on who else has the cores, so bench/ counts that.
     for _ in ("cold", "warm"):
         done = project.build_under(400, "-j6", TMPDIR=project / "tmp")
         assert (done.returncode, done.oom_kills, done.left_running) == (0, 0, 0)
         assert "memory was short" in done.stderr and "heavy" in done.stderr
-        assert not list((project / "tmp").iterdir())
+        assert not list((project / "tmp").iterdir()) and "retrying" not in done.stderr
         assert {job["process"] for job in project.report()["jobs"]} == {"cc1plus"}
         project.forget_outputs()
 
@@ -35,7 +34,7 @@ def test_the_users_figure_is_kept_to(project):
     project.hogs(6, 100)
     done = project.build("-j6", "--memory", "250 mb", "-d", "memory")
     assert project.is_complete() and project.report()["peak_bytes"] < 265 << 20
-    for verb in ("pause", "evict", "wait"):
+    for verb in ("hold", "park", "restore", "release"):
         assert f"memory: {verb} " in done.stderr
 
 
@@ -97,9 +96,10 @@ def test_thrashing_under_an_uncached_compiler_ends_soon(project, limits):
 
 @pytest.mark.parametrize("trace, gib", [("transformer-engine", 12), ("flash-attention", 16)])
 def test_a_replayed_build_finishes_without_a_kill(tmp_path, limits, trace, gib):
-    replay = Replay(load_trace(TRACES / f"{trace}.json", 20, 16), BIN / "stand-in", tmp_path)
-    cold = replay.run([MEMNINJA, "-j16"], gib * 64)
-    assert cold.ok and cold.oom_kills == 0 and cold.most_runs <= 4
+    recorded = load_trace(TRACES / f"{trace}.json", memory_mib=gib * 1024, speed=20, scale=16)
+    write_toolchain(recorded, tmp_path, BIN / "stand-in")
+    cold = replay(recorded, [MEMNINJA, "-j16"], tmp_path)
+    assert (cold["ok"], cold["oom_kills"], cold["restarts"]) == (True, 0, 0)
 
 
 def test_cuda_story(tmp_path, limits):
@@ -114,7 +114,8 @@ def test_cuda_story(tmp_path, limits):
     assert (done.returncode, done.oom_kills) == (0, 0) and (tmp_path / "story").exists()
 
 
-def test_objects_of_paused_evicted_and_narrowed_nvcc_jobs_are_ninjas(project, limits):
+@pytest.mark.parametrize("prefix, verbs", [((), ("hold", "park")), (WITHOUT_PTRACE, ("hold", "end"))])
+def test_objects_of_nvcc_jobs_that_had_to_yield_are_ninjas(project, limits, prefix, verbs):
     need("nvcc")
     architectures = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80))
     project.compiles(3, f"nvcc -x cu -DDEPTH=6 -frandom-seed=1 -objtemp --threads 2 {architectures}")
@@ -124,9 +125,9 @@ def test_objects_of_paused_evicted_and_narrowed_nvcc_jobs_are_ninjas(project, li
     before = set(project.path.iterdir())
 
     (project / "tmp").mkdir()
-    done = project.build_under(500, "-j3", "-d", "memory", TMPDIR=project / "tmp")
+    done = project.build_under(500, *prefix, MEMNINJA, "-j3", "-d", "memory", tool="env", TMPDIR=project / "tmp")
     assert (done.returncode, done.oom_kills) == (0, 0)
-    for verb in ("pause", "evict", "narrow"):
+    for verb in verbs:
         assert f"memory: {verb} " in done.stderr
     assert {file: file.read_bytes() for file in expected} == expected
     (project / "tmp").rmdir()

@@ -59,7 +59,7 @@ def test_builds_nested_by_external_project(project, limits):
     run("cmake", "-GNinja", "-Bout", f"-DCMAKE_MAKE_PROGRAM={MEMNINJA}", cwd=project.path)
     done = project.build_under(400, "-Cout", "-j4", "-d", "memory")
     assert finished_unharmed(done) and all(build.is_complete() for build in inner)
-    assert "memory: pause" not in done.stderr and "memory: evict" not in done.stderr
+    assert "memory: hold" not in done.stderr and "memory: park" not in done.stderr
     report = json.loads(project.build("-Cout", "-t", "memory", "--json").stdout)
     heavy = sorted(job["output"] for job in report["jobs"] if job["peak_bytes"] > 60 << 20)
     assert heavy == [str(build / output) for build in inner for output in build.outputs]
@@ -68,12 +68,12 @@ def test_builds_nested_by_external_project(project, limits):
 def test_a_dead_builds_share_is_free_at_once(project):
     holder = Project(project / "holder")
     holder.hogs(1, 190, 5, 60_000)
-    project.hogs(1, 10, 5, 5)
+    project.hogs(1, 100, 5, 500)
     shared = environment({"MEMNINJA_MEMORY": "201M"})
     with holder.building(env=shared) as first:
         wait_until(lambda: (holder / ".memninja_record").exists() and (holder / ".memninja_record").stat().st_size > 0)
         with project.building("-d", "memory", env=shared) as second:
-            assert "other programs or builds hold the memory" in second.stderr.readline()
+            assert "memory: hold" in second.stderr.readline()
             first.kill()
             assert second.wait(30) == 0
 
@@ -115,15 +115,27 @@ def test_a_ccache_hit_does_not_lower_an_estimate(project, limits):
     assert "retrying" not in done.stderr
 
 
+def test_under_ccache_a_profile_falls_with_a_real_compile_and_not_with_a_hit(project):
+    need("ccache")
+    project.compiles(1, "ccache g++")
+    peaks = []
+    for edit in ("", "", "#define DEPTH 5\n"):
+        project.forget_outputs()
+        project.write("heavy0.cpp", edit + (project / "heavy0.cpp").read_text())
+        project.build(CCACHE_DIR=project / "ccache")
+        (profile,) = json.loads(project.build("-t", "profiles", "export").stdout)["profiles"]
+        peaks.append(max(profile["kib"]))
+    assert peaks[1] == peaks[0] and peaks[2] < 0.7 * peaks[0]
+
+
 def test_compilers_in_the_sccache_daemon_are_counted(project, limits):
     need("sccache")
     project.compiles(5, "sccache g++")
     script = "trap 'sccache --stop-server' EXIT; sccache --start-server; $MEMNINJA_PROGRAM -j5"
     done = project.script_under(330, script, SCCACHE_DIR=project / "sccache", SCCACHE_SERVER_PORT=free_port())
     assert finished_unharmed(done)
-    # The client takes a few MiB and the compiler 120, though the last of that may come after the last sample.
     for job in project.report()["jobs"]:
-        assert job["peak_bytes"] > 40 << 20 and job["process"] == "cc1plus"
+        assert job["peak_bytes"] > 100 << 20 and job["process"] == "cc1plus"
 
 
 @contextmanager

@@ -1,4 +1,5 @@
-// without-syscall NUMBER PROGRAM...: runs PROGRAM as on a kernel that lacks that system call.
+// without-syscall NUMBER[:LOW:HIGH] PROGRAM...: runs PROGRAM as on a kernel that lacks that system call, or lacks it
+// when its second argument is from LOW to HIGH.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -7,13 +8,20 @@
 #include <array>
 #include <cerrno>
 #include <cstddef>
-#include <string>
+#include <cstdio>
 
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
-  std::array<sock_filter, 4> steps = {{
+  unsigned number = 0;
+  unsigned low = 0;
+  unsigned high = ~0U;
+  if (std::sscanf(argv[1], "%u:%u:%u", &number, &low, &high) < 1) return 2;
+  std::array<sock_filter, 7> steps = {{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<unsigned>(std::stoi(argv[1])), 0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, low, 0, 2),
+      BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, high, 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   }};

@@ -8,6 +8,9 @@
 #include "memninja/engine/dry_runner.hpp"
 #include "memninja/parse/depfile.hpp"
 #include "memninja/parse/show_includes.hpp"
+#include "memninja/profile/exchange.hpp"
+#include "memninja/record/record_file.hpp"
+#include "memninja/sim/what_if.hpp"
 
 namespace memninja {
 
@@ -21,14 +24,25 @@ void dry_run(FakeDisk& disk) {
   Plan plan(workspace.graph(), disk, scanner);
   for (const NodeId target : workspace.graph().default_targets()) plan.add_target(target);
   const BuildOptions options{.dry_run = true};
-  Status status(options, nullptr);
+  Reporter reporter(options, nullptr);
   DryRunner runner(workspace.graph(), plan);
-  Builder(workspace, scanner, plan, status, options, nullptr).run(runner);
+  Builder(workspace, scanner, plan, reporter, options, nullptr).run(runner);
   workspace.recompact();
 }
 
 void fuzz(std::string_view reader, std::string_view input) {
   FakeDisk disk;
+  disk.write("input", input);
+  if (reader == "profiles") {
+    profiles_to_json(read_profile_file(disk, "input"));
+    return;
+  }
+  if (reader == "record") {
+    const BuildRecord record = read_record(disk, "input");
+    if (record.critical_path().size() > record.jobs.size() || WhatIf(record).time(kGiB, 2, true).value_or(0) < 0)
+      std::abort();
+    return;
+  }
   disk.write("build.ninja",
              "rule r\n  command = c\nbuild a: r s\n  deps = gcc\nbuild b: r a || dd\n  dyndep = dd\nbuild c: r b\n  "
              "depfile = d\n");

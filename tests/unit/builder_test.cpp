@@ -66,9 +66,9 @@ struct Project {
     Scanner scanner(workspace.graph(), disk, workspace.build_log(), workspace.deps_log(), false);
     Plan plan(workspace.graph(), disk, scanner);
     for (const NodeId target : workspace.graph().default_targets()) plan.add_target(target);
-    Status status(options, nullptr);
+    Reporter reporter(options, nullptr);
     FakeRunner runner(disk);
-    result = Builder(workspace, scanner, plan, status, options, nullptr).run(runner);
+    result = Builder(workspace, scanner, plan, reporter, options, nullptr).run(runner);
     return runner.ran;
   }
 };
@@ -109,6 +109,22 @@ TEST_CASE_FIXTURE(Project, "a dyndep file adds work in the middle of a build") {
   CHECK(contains(result.reason, "dd:1:"));
   disk.write("source", "ninja_dyndep_version = 1\nbuild a: dyndep | late\n");
   CHECK(build() == Names{"dd", "late", "a"});
+}
+
+TEST_CASE_FIXTURE(Project, "a file that a depfile names and a dyndep file adds is not taken for a source") {
+  for (const char* order_only : {" || gen", ""}) {
+    disk.files.clear();
+    write_manifest(
+        text("build user: r{}\n  command = copy,user,table\n  depfile = user.d\nbuild last: r user\n"
+             "build gen: r src || dd\n  dyndep = dd\n  command = copy,gen,src,table,src\ndefault last gen\n",
+             order_only));
+    disk.write("dd", "ninja_dyndep_version = 1\nbuild gen | table: dyndep\n");
+    disk.write("user.d", "user: table\n");
+    build();
+    disk.write("src", "new");
+    CHECK(build() == Names{"gen", "user", "last"});
+    CHECK(disk.read("user").bytes.view() == "new");
+  }
 }
 
 TEST_CASE_FIXTURE(Project, "a run that was cut short leaves nothing and is no failure") {

@@ -15,7 +15,7 @@ class FakeDisk final : public Disk {
   struct File {
     std::string content;
     Mtime mtime = 0;
-    std::uint64_t inode = 0;
+    std::uint64_t id = 0;
   };
 
   std::map<std::string, File, std::less<>> files;
@@ -26,7 +26,7 @@ class FakeDisk final : public Disk {
 
   FileIdentity identity(std::string_view path) override {
     const auto file = files.find(path);
-    return file == files.end() ? FileIdentity{} : FileIdentity{file->second.inode, std::ssize(file->second.content)};
+    return file == files.end() ? FileIdentity{} : FileIdentity{file->second.id, std::ssize(file->second.content)};
   }
 
   FileContent read(std::string_view path) override {
@@ -63,7 +63,7 @@ class FakeDisk final : public Disk {
   File& touch(std::string_view path) {
     File& file = files[std::string(path)];
     file.mtime = ++clock_;
-    if (file.inode == 0) file.inode = clock_;
+    if (file.id == 0) file.id = clock_;
     return file;
   }
 

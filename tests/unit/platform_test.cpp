@@ -26,7 +26,7 @@ struct FakeKernel : Scratch {
           text("1 0 0:1 / / rw - ext4 /dev/a rw\n2 1 0:2 {} /c\\040g rw shared:1 - {}\n", mounted, type));
   }
 
-  [[nodiscard]] MemoryLevel tightest() const { return SystemMemory(root()).read(0).tightest(); }
+  [[nodiscard]] MemoryLevel tightest() const { return make_system_memory(root())->read(0).tightest(); }
 };
 
 }  // namespace
@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(FakeKernel,
   write("c g/memory.stat", "hierarchical_memory_limit 2147483648\ntotal_rss 0\n");
   write("c g/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 3\n");
   CHECK(tightest().limit == 2 * kGiB);
-  CHECK(SystemMemory(root()).count_kills() == 3);
+  CHECK(make_system_memory(root())->count_kills() == 3);
 }
 
 TEST_CASE_FIXTURE(FakeKernel, "v1's kernel memory counts, but not a large cache of directory entries") {
@@ -66,31 +66,62 @@ TEST_CASE_FIXTURE(FakeKernel, "v1's kernel memory counts, but not a large cache 
   CHECK(tightest().used == 404 * kMiB);
   write("c g/memory.kmem.usage_in_bytes", text("{}\n", 300 * kMiB));
   CHECK(tightest().used == 407 * kMiB);
+  const auto memory = make_system_memory(root());
+  memory->set_process_count(400);
+  CHECK(memory->read(0).tightest().used == 507 * kMiB);
+}
+
+TEST_CASE_FIXTURE(FakeKernel, "locked file pages count, and pages that were given up with MADV_FREE do not") {
+  mount("0::/\n", "/", "cgroup2 cgroup2 rw");
+  write("c g/memory.max", "1073741824\n");
+  write("c g/memory.stat", "anon 900\ninactive_anon 100\nactive_anon 20\ninactive_file 780\nunevictable 3\n");
+  CHECK(tightest().used == 123);
+}
+
+TEST_CASE_FIXTURE(FakeKernel, "memory.high is not where the kernel kills, and a group kill is noticed") {
+  mount("0::/\n", "/", "cgroup2 cgroup2 rw");
+  write("c g/memory.max", "3000\n");
+  write("c g/memory.high", "1000\n");
+  CHECK((tightest().limit == 1000 && tightest().grace == 2000));
+  CHECK_FALSE(make_system_memory(root())->read(0).kills_everything);
+  write("c g/memory.oom.group", "1\n");
+  CHECK(make_system_memory(root())->read(0).kills_everything);
+}
+
+TEST_CASE_FIXTURE(FakeKernel, "what ZFS's cache can give up is free") {
+  write("proc/spl/kstat/zfs/arcstats",
+        text("name type data\nc_min     4    {}\nsize      4    {}\ndata_size 4    7\n", kGiB, 3 * kGiB));
+  CHECK(tightest().free() == 14 * kGiB);
 }
 
 TEST_CASE_FIXTURE(FakeKernel, "a lowered limit is seen, and so is thrashing under it") {
   mount("0::/\n", "/", "cgroup2 cgroup2 rw");
   write("c g/memory.max", "4294967296\n");
-  SystemMemory gauge(root());
-  CHECK(gauge.read(0).tightest().limit == 4 * kGiB);
+  const auto memory = make_system_memory(root());
+  CHECK(memory->read(0).tightest().limit == 4 * kGiB);
   write("c g/memory.max", "1073741824\n");
   for (int second = 1; second <= 6; ++second) {
     write("c g/memory.stat", text("anon 1070000000\npgmajfault {}\n", 500 * second));
-    CHECK(gauge.read(second).thrashed_for == second - 1);
+    CHECK(memory->read(second).thrashed_for == second - 1);
   }
   // Files that are read for the first time are no thrashing.
   write("c g/memory.stat", "anon 1070000000\npgmajfault 9000\nworkingset_refault_file 0\nworkingset_refault_anon 0\n");
-  CHECK(gauge.read(7).thrashed_for == 0);
+  CHECK(memory->read(7).thrashed_for == 0);
 }
 
 TEST_CASE("a process tree is found with and without the kernel's lists of children") {
   const pid_t child = ::fork();
   while (child == 0) ::pause();
-  for (const auto source : {ProcessTable::best_source(), ProcessTable::Source::kFullScan}) {
-    const TreeUsage usage = ProcessTable(source).measure({::getpid()});
-    CHECK(std::ranges::count(usage.processes, child) == 1);
-    CHECK(usage.resident > 0);
-    CHECK(ProcessTable(source).measure({::getpid()}, {&child, 1}).left_out == std::vector{child});
+  const ProcessId self = own_process();
+  const ProcessId other = ProcessId::at(child);
+  for (const bool full_scan : {false, true}) {
+    const auto tree = make_process_tree(full_scan);
+    const auto all = tree->measure({&self, 1}, {}, ProcessTree::Detail::kMemory);
+    CHECK(std::ranges::count(all, other, &ProcessSample::id) == 1);
+    CHECK(all.at(0).resident > 0);
+    const auto rest = tree->measure(
+        {&self, 1}, [&](ProcessId id) { return id == other; }, ProcessTree::Detail::kNamesOnly);
+    CHECK((rest.size() == all.size() - 1 && rest[0].has_children));
   }
   ::kill(child, SIGKILL);
   ::waitpid(child, nullptr, 0);

@@ -20,14 +20,14 @@ Observation run_of(Bytes peak, int threads = 1, bool complete = true) {
   return {threads, {10, {peak / 2, peak}}, complete};
 }
 
-Bytes peak_of(const Estimate& estimate) { return estimate.widths.front().curve.peak(); }
+Bytes peak_of(const Estimate& estimate) { return std::max(estimate.curve.peak(), estimate.at_least); }
 
 }  // namespace
 
 TEST_CASE("an estimate falls back from the file to other flags, to siblings, to the command") {
   Estimator estimator("", {});
   estimator.record(key_for(kPipRoot), run_of(kGiB));
-  const auto basis = [&](const JobKey& key) { return estimator.estimate(key, 1, kMiB).basis; };
+  const auto basis = [&](const JobKey& key) { return estimator.estimate(key, kMiB).basis; };
 
   CHECK(basis(key_for("/tmp/pip-install-2wnenv5u/demo_ffff0123456789abcdef0123456789ab")) == Basis::kMeasured);
   CHECK(basis(key_for("/home/user/checkout")) == Basis::kMeasured);
@@ -38,21 +38,14 @@ TEST_CASE("an estimate falls back from the file to other flags, to siblings, to 
   CHECK(basis(key_for("/home/user/another", "-arch=sm_80", "a.cu", "// Another project's file.")) == Basis::kCommand);
 }
 
-TEST_CASE("a profile at one thread count predicts the others") {
-  const Estimate estimate = estimate_from({run_of(kGiB)}, 4, Basis::kCommand, {});
-  REQUIRE(estimate.widths.size() == 3);
-  CHECK(peak_of(estimate) == 4 * kGiB);
-  CHECK(estimate.widths.front().curve.duration < estimate.widths.back().curve.duration);
-}
-
 TEST_CASE("a killed run only raises an estimate") {
   Estimator estimator("", {});
   const JobKey key = key_for(kPipRoot);
   estimator.record(key, run_of(kGiB));
   estimator.record(key, run_of(100 * kMiB, 1, false));
-  CHECK(peak_of(estimator.estimate(key, 1, kMiB)) == kGiB);
+  CHECK(peak_of(estimator.estimate(key, kMiB)) == kGiB);
   estimator.record(key, run_of(2 * kGiB, 1, false));
-  CHECK(peak_of(estimator.estimate(key, 1, kMiB)) >= 2 * kGiB);
+  CHECK(peak_of(estimator.estimate(key, kMiB)) >= 2 * kGiB);
 }
 
 TEST_CASE("a curve keeps a short spike however long the job runs") {
@@ -85,6 +78,27 @@ TEST_CASE_FIXTURE(Scratch, "what is learnt while the store is locked is saved la
   CHECK(ProfileStore(path("profiles.db")).all().size() == 2);
 }
 
+TEST_CASE_FIXTURE(Scratch, "a store that was locked when it was opened is saved to later") {
+  ProfileStore(path("profiles.db")).save({key_for(kPipRoot), run_of(kGiB)});
+  {
+    auto other = std::make_unique<Database>(path("profiles.db"));
+    other->run("BEGIN EXCLUSIVE");
+    ProfileStore store(path("profiles.db"));
+    store.save({key_for(kPipRoot, "-O3", "b.cu"), run_of(kGiB)});
+    other.reset();
+  }
+  CHECK(ProfileStore(path("profiles.db")).all().size() == 2);
+}
+
+TEST_CASE_FIXTURE(Scratch, "stages survive the store and an export") {
+  Observation run = run_of(kGiB);
+  run.stages = {{"cudafe++", "", {}, 0, {1, {kMiB}}}, {"cicc", "sm_80", {0}, 0.5, {2, {kGiB}}}};
+  ProfileStore(path("profiles.db")).save({key_for(kPipRoot), run});
+  write("profiles.json", profiles_to_json(ProfileStore(path("profiles.db")).all()));
+  const std::vector<Stage> stages = read_profile_file(real_disk(), path("profiles.json")).at(0).run.stages;
+  CHECK((duration_of(stages) == 3.5 && stages.at(1).architecture == "sm_80" && stages[1].curve.peak() == kGiB));
+}
+
 TEST_CASE_FIXTURE(Scratch, "a later version's store is left alone") {
   Database(path("profiles.db")).run("PRAGMA user_version = 99");
   ProfileStore store(path("profiles.db"));
@@ -107,18 +121,20 @@ TEST_CASE_FIXTURE(Scratch, "the store stays bounded") {
 
 TEST_CASE_FIXTURE(Scratch, "exported profiles come back whole") {
   write("profiles.json", profiles_to_json({{key_for(kPipRoot), run_of(kGiB, 2)}}));
-  Estimator estimator("", read_profile_file(path("profiles.json")));
-  CHECK(peak_of(estimator.estimate(key_for("/elsewhere"), 2, kMiB)) == kGiB);
+  Estimator estimator("", read_profile_file(real_disk(), path("profiles.json")));
+  CHECK(peak_of(estimator.estimate(key_for("/elsewhere"), kMiB)) == kGiB);
 }
 
 TEST_CASE_FIXTURE(Scratch, "a bad profile file gets a message") {
   std::string negative = profiles_to_json({{key_for(kPipRoot), run_of(kGiB)}});
   negative.insert(negative.find("1048576"), "-");
   for (const std::string& content :
-       {std::string(), std::string("[]"), std::string(100'000, '['), negative,
+       {std::string(), std::string("[]"), std::string(100'000, '['), negative, std::string("{\n,"),
+        std::string("[1e999]"), std::string(R"({"version": 1, "profiles": [{}]})"),
         std::string(R"({"version": 2, "profiles": []})"), std::string(R"({"version": 1, "profiles": [1]})")}) {
     write("bad.json", content);
-    CHECK(contains(error_of([&] { read_profile_file(path("bad.json")); }), "bad.json"));
+    const std::string message = error_of([&] { read_profile_file(real_disk(), path("bad.json")); });
+    CHECK((contains(message, "bad.json") && !contains(message, "json.exception")));
   }
 }
 

@@ -25,7 +25,7 @@ TEST_CASE_FIXTURE(Scratch, "a record that was cut short is read in dependency or
   }
   real_disk().open_for_append(path("record"))->append(R"({"job":1,"nee)");
 
-  BuildRecord record = read_record(path("record"));
+  BuildRecord record = read_record(real_disk(), path("record"));
   const auto critical_outputs = [&] {
     std::string names;
     for (const std::uint32_t id : record.critical_path()) names += record.jobs[id].output + " ";
@@ -37,10 +37,15 @@ TEST_CASE_FIXTURE(Scratch, "a record that was cut short is read in dependency or
   CHECK(record.duration() == 11);
 }
 
-TEST_CASE("a recorded command holds no values of variables") {
-  CHECK(recordable_command("TOKEN='a b' cmake -E env KEY=c nvcc -DX=1 -c a.cu") ==
-        "TOKEN=... cmake -E env KEY=... nvcc -DX=1 -c a.cu");
-  CHECK(recordable_command("sh -c 'cd . && TOKEN=a touch b' '-DX=1'") == "sh -c 'cd . && TOKEN=... touch b' '-DX=1'");
+TEST_CASE_FIXTURE(Scratch, "a record with an impossible number is refused by its line") {
+  RecordWriter({path("record")}, {}).add(recorded(0, {}, "a", {0, 7}));
+  const std::string good(real_disk().read(path("record")).bytes.view());
+  for (const char* seconds : {"-1", "1e300", "null"}) {
+    std::string bad = good;
+    write("record", bad.replace(bad.find("7.0", bad.find("seconds")), 3, seconds));
+    CHECK(contains(error_of([&] { read_record(real_disk(), path("record")); }),
+                   "record:2: the record is damaged: 'seconds'"));
+  }
 }
 
 }  // namespace memninja

@@ -21,24 +21,60 @@ TEST_CASE("compilers are recognised behind launchers and cross-compiler names") 
   CHECK(read_command("distcc g++ -c a.cpp").remote);
   CHECK(read_command(": && /usr/bin/c++ a.o -o app && :").links);
   for (const char* launcher : {"env -u A -i", "/usr/bin/time -o t.txt", "cmake -E chdir sub", "flock -w 5 lock"})
-    CHECK(read_command(text("{} nvcc -t4 -c a.cu", launcher)).lanes(8) == 4);
+    CHECK(read_command(text("{} nvcc -t4 -c a.cu", launcher)).driver == Driver::kNvcc);
   CHECK_FALSE(read_command("python3 gen.py --compiler g++").is_compiler());
   CHECK_FALSE(read_command("echo 'g++ a.cpp'").is_compiler());
 }
 
-TEST_CASE("nvcc has no more lanes than architectures, and can be narrowed in every spelling") {
-  for (const std::string flag : {"--threads 4", "--threads=4", "-t4", "-t 4", "-t=4", "--threads 0", "'--threads=4'"}) {
-    CAPTURE(flag);
-    const std::string command =
-        "nvcc -gencode arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 " + flag + " -c a.cu";
-    const CommandInfo info = read_command(command);
-    CHECK(info.lanes(8) == 2);
-    const std::string narrowed = with_threads(command, info, 1);
-    CHECK((info.threads_elsewhere ? contains(narrowed, "$NVCC_APPEND_FLAGS --threads 1")
-                                  : read_command(narrowed).threads == 1));
+TEST_CASE("nvcc is widened only if it has several architectures and cannot have threads of its own") {
+  const std::string command =
+      "nvcc -gencode arch=compute_80,code=[sm_80,sm_86] -gencode=arch=compute_90,code=sm_90 -c a.cu ";
+  CHECK(read_command(command).spare_width() == 3);
+  CHECK(read_command("ccache " + command).spare_width() == 3);
+  for (const char* flag : {"--threads 4", "--threads=4", "-t4", "-t 4", "-t=4", "--threads 0", "'--threads=4'", "$MORE",
+                           "--options-file f"})
+    CHECK(read_command(command + flag).spare_width() == 1);
+  CHECK(read_command(command, "--threads 3").spare_width() == 1);
+  CHECK(read_command("NVCC_APPEND_FLAGS=-t2 " + command).spare_width() == 1);
+  CHECK(read_command("nvcc -arch=sm_80 -c a.cu").spare_width() == 1);
+}
+
+TEST_CASE("only a compile or link with no other step is plain") {
+  for (const char* command : {"g++ -c a.cpp 2>&1", ": && c++ a.o -o app && :", "cd x && rm -f a.o && ccache gcc -c a.c",
+                              "sh -c 'cc -c a.c && cc a.o'"})
+    CHECK(read_command(command).is_plain());
+  for (const char* command : {"echo >runs && g++ -c a.cpp", "g++ a.cpp; ./a.out", "g++ a.cpp || patch",
+                              "g++ -c a.cpp | tee log", "cc gen.c && ./a.out && cc b.c", "g++ `next-number` a.cpp",
+                              "g++ -c a.cpp 2>>log", "sh -c 'cc a.c' ; ./a.out"}) {
+    CAPTURE(command);
+    CHECK(read_command(command).has_other_effects);
   }
-  CHECK(read_command("sh -ec 'cd a && nvcc -t4 -c a.cu'").threads_elsewhere);
-  CHECK(read_command("nvcc --threads 1 -c a.cu", {"", "--threads 3"}).lanes(8) == 3);
+  const CommandInfo post_build = read_command(": && c++ a.o -o app && cd . && ./app");
+  CHECK((post_build.has_later_steps && !post_build.has_other_effects && post_build.output == "app"));
+}
+
+TEST_CASE("a command's summary has the program, the source and well-known flags, and nothing else") {
+  CHECK(read_command("TOKEN=a /usr/bin/nvcc -O3 -DKEY=b -fplugin-arg-x-key=c -mkey=d --token=e -arch=sm_80 -c a.cu")
+            .summary() == "nvcc -O3 -arch=sm_80 a.cu");
+  CHECK(read_command("sh -c 'TOKEN=a curl https://me:b@example.invalid/x.c'").summary() == "curl");
+}
+
+TEST_CASE("neither a later step nor a timeout nor a file's name is evidence of a kill") {
+  CHECK(death_of("clang t.c -o t && ./t", 255, "") == FailureCause::kOwnFault);
+  CHECK(death_of("gcc t.c -o t && timeout -s KILL 1 ./t", 137, "Killed\n") == FailureCause::kOwnFault);
+  CHECK(death_of("timeout -s KILL 1 gcc t.c", 137, "") == FailureCause::kOwnFault);
+  CHECK(death_of("gcc a.o", 1, "gcc: error: cc1101_signal.o: No such file or directory\n") == FailureCause::kOwnFault);
+  CHECK(death_of("gcc -c a.c", 1,
+                 "cc1: out of memory allocating 18446744061234567168 bytes after a total of 6 bytes\n") ==
+        FailureCause::kOwnFault);
+}
+
+TEST_CASE("with -pipe, the assembler's complaint counts only if the compiler was not killed") {
+  const std::string complaint =
+      "{standard input}: Assembler messages:\n{standard input}:2: Error: unknown pseudo-op: `.lo'\n";
+  CHECK(death_of("g++ -pipe -c a.cpp", 1, complaint, true) == FailureCause::kOwnFault);
+  CHECK(death_of("g++ -pipe -c a.cpp", 1, "g++: fatal error: Killed signal terminated program cc1plus\n" + complaint) ==
+        FailureCause::kKilled);
 }
 
 TEST_CASE("recorded deaths of real compilers are read rightly") {
@@ -98,7 +134,7 @@ TEST_CASE("a kill is retried whatever the warnings before it mention") {
   }
 }
 
-TEST_CASE("another command is retried only on the kernel's evidence") {
+TEST_CASE("another command is said to have been killed only on the kernel's evidence") {
   CHECK(death_of("python3 gen.py", 137, "Killed\n") == FailureCause::kOwnFault);
   CHECK(death_of("python3 gen.py", 137, "Killed\n", true) == FailureCause::kKilled);
   CHECK(death_of("python3 gen.py", 1, "ValueError\n", true) == FailureCause::kOwnFault);

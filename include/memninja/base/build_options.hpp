@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "memninja/base/format.hpp"
+#include "memninja/base/hash.hpp"
 #include "memninja/base/units.hpp"
 
 namespace memninja {
@@ -15,6 +17,12 @@ struct MemoryCap {
 
   /// Builds that have the same id share the amount.
   std::uint64_t id = 0;
+
+  /// Builds that one command starts side by side inherit one figure, and it is meant for all of them together.
+  static MemoryCap from_variable(std::string_view value) {
+    const MemoryAmount amount = parse_memory_amount(value, "MEMNINJA_MEMORY");
+    return {amount, rapid_hash(text("{} {}", amount.bytes, amount.share))};
+  }
 };
 
 struct BuildOptions {

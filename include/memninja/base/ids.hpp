@@ -23,6 +23,8 @@ using NodeId = Id<struct NodeTag>;
 using EdgeId = Id<struct EdgeTag>;
 using PoolId = Id<struct PoolTag>;
 using JobId = Id<struct JobTag>;
+/// Only `platform` knows what its value means.
+using ProcessId = Id<struct ProcessTag>;
 using FamilyId = Id<struct FamilyTag>;
 
 /// A vector that only its own kind of id can index.

@@ -11,6 +11,11 @@ using Seconds = double;
 /// Nanoseconds since the epoch by the file system's clock; 0 for a missing file.
 using Mtime = std::int64_t;
 
+struct Interval {
+  Seconds from = 0;
+  Seconds to = 0;
+};
+
 constexpr Bytes kKiB = 1024;
 constexpr Bytes kMiB = 1024 * kKiB;
 constexpr Bytes kGiB = 1024 * kMiB;

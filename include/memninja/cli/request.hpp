@@ -13,7 +13,6 @@ namespace memninja {
 struct Request {
   /// Set if all that was asked for has been printed: the version, the usage or a list.
   std::optional<int> exit_code{};
-  bool asked_for_version = false;
 
   std::optional<std::string> directory{};
   std::string manifest = "build.ninja";

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "memninja/engine/reported_deps.hpp"
+#include "memninja/engine/reporter.hpp"
 #include "memninja/engine/runner.hpp"
 #include "memninja/engine/workspace.hpp"
-#include "memninja/platform/journal.hpp"
-#include "memninja/status/status.hpp"
+#include "memninja/logs/journal.hpp"
 
 namespace memninja {
 
@@ -21,7 +21,7 @@ class Builder final : private Runner::Client {
   };
 
   /// Running commands are listed in `journal`, unless it is null.
-  Builder(Workspace& workspace, Scanner& scanner, Plan& plan, Status& status, const BuildOptions& options,
+  Builder(Workspace& workspace, Scanner& scanner, Plan& plan, Reporter& reporter, const BuildOptions& options,
           Journal* journal);
 
   Result run(Runner& runner);
@@ -64,6 +64,7 @@ class Builder final : private Runner::Client {
   Disk& disk_;
   Scanner& scanner_;
   Plan& plan_;
+  Reporter& reporter_;
   Status& status_;
   const BuildOptions& options_;
   Journal* journal_;

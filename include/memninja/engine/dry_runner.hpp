@@ -18,13 +18,11 @@ class DryRunner final : public Runner {
   std::string summary() override { return {}; }
 
  private:
-  [[nodiscard]] Job job_for(EdgeId edge) const;
-
   const Graph& graph_;
   const Plan& plan_;
   ReadyQueue queue_;
   Table<EdgeId, double> chains_;
-  std::deque<Job> running_;
+  std::deque<JobId> running_;
 };
 
 }  // namespace memninja

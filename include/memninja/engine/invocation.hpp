@@ -15,7 +15,7 @@ class Invocation {
  public:
   /// `folder` may be null.
   Invocation(Disk& disk, std::string manifest, BuildOptions options, RunFolder* folder)
-      : disk_(disk), manifest_(std::move(manifest)), options_(std::move(options)), status_(options_, folder) {}
+      : disk_(disk), manifest_(std::move(manifest)), options_(std::move(options)), reporter_(options_, folder) {}
 
   /// Returns the exit code. Throws for bad input.
   int run(std::span<const std::string> targets);
@@ -37,7 +37,7 @@ class Invocation {
   std::string manifest_;
   BuildOptions options_;
   std::unique_ptr<Jobserver> jobserver_;
-  Status status_;
+  Reporter reporter_;
   std::unique_ptr<Workspace> workspace_;
   std::unique_ptr<Scanner> scanner_;
   std::unique_ptr<Plan> plan_;

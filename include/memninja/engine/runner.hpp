@@ -12,7 +12,7 @@ struct CommandResult {
   std::string output{};
   /// Set if it failed because it does not fit: what to tell the user.
   std::string memory_advice{};
-  /// It failed by a signal, or while the kernel killed something, which a wrapper's status would hide.
+  /// It was ended from outside, or failed while the kernel killed something, which a wrapper's status would hide.
   bool may_be_cut_short = false;
 };
 

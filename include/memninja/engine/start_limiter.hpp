@@ -1,5 +1,7 @@
 #pragma once
 
+#include <system_error>
+
 #include "memninja/base/units.hpp"
 #include "memninja/platform/jobserver.hpp"
 
@@ -11,6 +13,7 @@ class StartLimiter {
  public:
   StartLimiter(double max_load, Jobserver* jobserver) : max_load_(max_load), jobserver_(jobserver) {}
 
+  [[nodiscard]] bool has_limits() const { return max_load_ > 0 || jobserver_ != nullptr; }
   /// How many of `wanted` more jobs may start beside `active` ones.
   int allow(int wanted, int active, Seconds now);
   /// Gives back the tokens that `active` jobs do not need.

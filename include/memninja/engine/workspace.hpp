@@ -57,7 +57,4 @@ class Workspace {
   std::jthread helper_;
 };
 
-/// The journal's name in `builddir`.
-constexpr std::string_view kJournalName = ".memninja_journal";
-
 }  // namespace memninja

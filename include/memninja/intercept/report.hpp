@@ -1,3 +1,5 @@
+// Follows the builds and the compiles under one command, and tells the user what pip hides.
+
 #pragma once
 
 #include <map>
@@ -5,40 +7,45 @@
 #include <string>
 #include <vector>
 
+#include "memninja/intercept/compile_watcher.hpp"
 #include "memninja/record/run_folder.hpp"
 
 namespace memninja {
 
-/// Follows the builds under one command, and tells the user what pip hides.
 class RunReport {
  public:
-  enum class Ending { kSucceeded, kFailed, kInterrupted, kUnknown };
+  enum class Ending { kSucceeded, kFailed, kInterrupted };
 
-  explicit RunReport(RunFolder& folder);
+  /// If it `is_quiet`, it says nothing unless something is built. `folder` may be null.
+  RunReport(RunFolder* folder, CompileWatcher& compiles, bool is_quiet);
 
-  /// Takes in new events, and redraws the progress line on a terminal.
+  /// Takes in new events, and shows the progress: in one line on a terminal, and else in a line each minute.
   void follow();
-  /// `expects_build` says whether it is news that none was seen.
-  void conclude(Ending ending, bool expects_build);
+  void conclude(Ending ending);
 
  private:
   void take(RunEvent event);
   void draw(std::string_view line);
-  [[nodiscard]] std::string why_no_build() const;
-  void summarise_builds() const;
+  void name_log();
+  void conclude_without_build(Ending ending, int checks);
+  void summarise(const CompileWatcher::Totals& compiles);
+  void explain_failure(const CompileWatcher::Totals& compiles) const;
 
-  RunFolder& folder_;
+  RunFolder* folder_;
+  CompileWatcher& compiles_;
+  bool is_quiet_;
   bool on_terminal_;
   bool has_drawn_ = false;
+  bool has_named_log_ = false;
   Seconds began_ = monotonic_now();
+  int minutes_shown_ = 0;
   /// The latest event of each build that has not ended, by its process.
-  std::map<int, RunEvent> running_;
+  std::map<std::uint32_t, RunEvent> running_;
   std::vector<RunEvent> ended_;
   std::optional<RunEvent> failure_;
   /// The command put up with that failure, so a later one is more likely what ended it.
   bool went_on_after_failure_ = false;
   std::optional<RunEvent> failed_check_;
-  bool version_was_asked_ = false;
   bool saw_check_ = false;
   bool saw_no_work_ = false;
 };

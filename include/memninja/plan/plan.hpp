@@ -56,6 +56,9 @@ class Plan {
     bool order_only;
   };
 
+  void scan_and_plan(NodeId target);
+  void plan_outdated_edges();
+  void scan_again(const std::vector<EdgeId>& edges);
   void plan_from(NodeId start, NodeId dependent);
   bool enter(NodeId node, NodeId dependent);
   void want(EdgeId edge);

@@ -44,6 +44,10 @@ class Scanner {
   /// Makes the next scan look at `edge` again.
   void forget(EdgeId edge) { edges_[edge].mark = Mark::kUnseen; }
 
+  /// A dyndep file can give a producer to a file that has been scanned as a source. Returns the scanned edges that
+  /// depend on such a file, directly or not, since the last call.
+  std::vector<EdgeId> take_outdated_edges();
+
   [[nodiscard]] bool is_dirty(NodeId node) const { return nodes_.has(node) && nodes_[node].dirty; }
   void mark_clean(NodeId node) { nodes_[node].dirty = false; }
   [[nodiscard]] Mtime mtime(NodeId node) const { return nodes_.has(node) ? nodes_[node].mtime : 0; }
@@ -110,6 +114,7 @@ class Scanner {
   Table<NodeId, NodeState> nodes_;
   Table<EdgeId, EdgeState> edges_;
   std::vector<Frame> stack_;
+  std::vector<NodeId> former_sources_;
   std::string command_;
   std::map<EdgeId, std::vector<std::string>> explanations_;
 };

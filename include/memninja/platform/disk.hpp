@@ -21,7 +21,8 @@ struct FileContent {
 
 /// Changes when a file is replaced or when its size changes.
 struct FileIdentity {
-  std::uint64_t inode = 0;
+  /// 0 for a missing file.
+  std::uint64_t id = 0;
   Bytes size = 0;
 
   bool operator==(const FileIdentity&) const = default;

@@ -1,24 +1,29 @@
+// How a command ended, without the system's own way of encoding that.
+
 #pragma once
 
 namespace memninja {
 
-/// How a command ended.
 struct ExitStatus {
-  /// The exit code, or 128 plus the number of the signal that ended it.
+  /// What a shell would report.
   int code = 0;
-  bool by_signal = false;
+  /// The system ended the command's own process, rather than a program that its shell ran.
+  bool was_forced = false;
+
+  /// Of a program that the system killed, that Ctrl-C ended, and whose output was closed.
+  static ExitStatus killed();
+  static ExitStatus interrupted();
+  static ExitStatus output_closed();
 
   [[nodiscard]] bool succeeded() const { return code == 0; }
-  /// By any signal, itself or as the last program that its shell ran.
-  [[nodiscard]] bool was_signalled() const { return code > 128 && code <= 128 + 64; }
-  /// By SIGKILL, itself or as the last program that its shell ran.
-  [[nodiscard]] bool was_killed() const { return code == 128 + 9; }
-  /// Likewise by SIGTERM.
-  [[nodiscard]] bool was_terminated() const { return code == 128 + 15; }
-  /// In one of the ways that ninja takes for Ctrl-C.
-  [[nodiscard]] bool was_interrupted() const {
-    return code == 128 + 2 || (by_signal && (was_terminated() || code == 128 + 1));
-  }
+  /// It crashed or was ended from outside, so it had no chance to clean up.
+  [[nodiscard]] bool was_cut_short() const;
+  /// It was ended in the way that the kernel uses when memory runs out.
+  [[nodiscard]] bool was_killed() const { return code == killed().code; }
+  /// It was asked to end, which is what earlyoom does first.
+  [[nodiscard]] bool was_terminated() const;
+  /// It ended in one of the ways that ninja takes for Ctrl-C.
+  [[nodiscard]] bool was_interrupted() const;
 };
 
 }  // namespace memninja

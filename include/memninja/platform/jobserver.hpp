@@ -4,8 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "memninja/platform/descriptor.hpp"
-
 namespace memninja {
 
 /// What MAKEFLAGS says about GNU make's jobserver.
@@ -18,22 +16,15 @@ struct JobserverOffer {
 
 JobserverOffer read_makeflags(std::string_view makeflags);
 
-/// Holds tokens from make's FIFO, and gives each one back as it was, at the latest when destroyed.
+/// Holds tokens of make's jobserver, and gives each one back as it was, at the latest when destroyed.
 class Jobserver {
  public:
-  /// Throws if the FIFO cannot be used.
-  explicit Jobserver(const std::string& path);
-  Jobserver(const Jobserver&) = delete;
-  Jobserver& operator=(const Jobserver&) = delete;
-  ~Jobserver() { hold_for(0); }
-
+  virtual ~Jobserver() = default;
   /// Takes or returns tokens so as to cover `jobs` jobs, the first of which is free. Returns how many are covered.
-  int hold_for(int jobs);
-
- private:
-  Descriptor reader_;
-  Descriptor writer_;
-  std::string tokens_;
+  virtual int hold_for(int jobs) = 0;
 };
+
+/// Throws if the jobserver at `path` cannot be used.
+std::unique_ptr<Jobserver> connect_to_jobserver(const std::string& path);
 
 }  // namespace memninja

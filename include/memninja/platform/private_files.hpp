@@ -19,11 +19,14 @@ bool is_safe_from_other_users(const std::string& path);
 /// Where memninja keeps what it learns; nothing if the user has no home. It may not exist yet.
 std::optional<std::string> cache_directory();
 
+/// The same for files that must not go when the user clears the cache.
+std::optional<std::string> data_directory();
+
 /// `PARENT/memninja-UID`, made private; nothing if that cannot be done.
 std::optional<std::string> private_directory_in(std::string_view parent);
 
-/// The directories in which to keep files that must outlive a build, best first. Each may still be unusable.
-std::vector<std::string> private_places();
+/// The directories in which to keep files that must outlive a build, starting with `best`. Each may still be unusable.
+std::vector<std::string> private_places(const std::optional<std::string>& best);
 
 /// Opens a file that only this user can read, for appending; null if that fails. Failed appends are dropped.
 std::unique_ptr<Appender> open_private_file(std::string_view path);

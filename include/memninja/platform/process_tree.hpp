@@ -1,52 +1,72 @@
+// Looks at processes: who they are, whose children, and how much memory they hold.
+
 #pragma once
 
-#include <map>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "memninja/base/ids.hpp"
 #include "memninja/base/units.hpp"
 
 namespace memninja {
 
-/// The memory of some processes and all of their descendants.
-struct TreeUsage {
-  Bytes resident = 0;  ///< Anonymous and shared memory only, since the kernel can drop the rest.
+struct ProcessSample {
+  static constexpr std::size_t kShortestCutName = 15;
+
+  ProcessId id{};
+  /// Its parent's place in the same list; none for a root.
+  std::optional<std::size_t> parent{};
+  /// Differs between two processes that have had the same id.
+  std::uint64_t birth = 0;
+  /// The system may have cut it short if it has `kShortestCutName` bytes.
+  std::string name{};
+  /// Anonymous and shared memory only, since the kernel can drop the rest.
+  Bytes resident = 0;
   Bytes swapped = 0;
-  /// The most file-backed memory, mostly code, that one process has mapped in.
+  /// File-backed memory, which is mostly code.
   Bytes mapped = 0;
-  int heaviest = 0;
-  std::vector<int> processes{};
-  /// The processes that the walk met and was told to leave out.
-  std::vector<int> left_out{};
+  Seconds cpu_time = 0;
+  /// Those that were left out count too.
+  bool has_children = false;
 };
 
-/// One look at the machine's processes.
-class ProcessTable {
+class ProcessTree {
  public:
-  /// Kernels without CONFIG_PROC_CHILDREN list no children, and every process must be asked for its parent.
-  enum class Source { kChildLists, kFullScan };
-  static Source best_source();
+  /// Says whether to leave out a process and all below it.
+  using Filter = std::function<bool(ProcessId)>;
 
-  explicit ProcessTable(Source source = best_source()) : source_(source) {}
+  enum class Detail { kNamesOnly, kMemory, kMemoryAndSwap };
 
-  /// Leaves out each of `excluded` with all below it.
-  TreeUsage measure(const std::vector<int>& roots, std::span<const int> excluded = {}, bool with_swap = false);
-  std::vector<int> children_of(int process);
+  virtual ~ProcessTree() = default;
 
- private:
-  Source source_;
-  std::optional<std::multimap<int, int>> scanned_;
+  /// Call it before each series of the calls below, which may share work.
+  virtual void refresh() = 0;
+  /// The live processes among `roots` and their descendants, each after its parent.
+  virtual std::vector<ProcessSample> measure(std::span<const ProcessId> roots, const Filter& leave_out,
+                                             Detail detail) = 0;
+  virtual std::vector<ProcessId> children_of(ProcessId process) = 0;
+  /// This user's processes of that name.
+  virtual std::vector<ProcessId> find(std::string_view name) = 0;
+  // Both are empty if the process is gone.
+  virtual std::vector<std::string> arguments(ProcessId process) = 0;
+  virtual std::string directory(ProcessId process) = 0;
 };
 
-/// 0 if the process is gone.
-int parent_of(int process);
-std::string process_name(int process);
-std::vector<std::string> process_arguments(int process);
-std::string process_directory(int process);
-/// This user's processes of that name.
-std::vector<int> find_processes(std::string_view name);
+/// Some kernels list no children. `full_scan` forces what is done there: asking every process for its parent.
+std::unique_ptr<ProcessTree> make_process_tree(bool full_scan = false);
+
+ProcessId own_process();
+/// Whether `process` is this process's parent, its parent's parent, and so on.
+bool is_ancestor(ProcessId process);
+
+/// A name, fit for a file, that no other process has had or will have on any machine.
+std::string unique_name_of(ProcessId process);
+/// Whether the process with that unique name runs. Nothing if it belongs to another machine, boot or container.
+std::optional<bool> is_running(std::string_view unique_name);
 
 }  // namespace memninja

@@ -1,59 +1,60 @@
+// Starts commands, collects their output, and waits for them and for Ctrl-C.
+
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <system_error>
 #include <vector>
 
 #include "memninja/base/ids.hpp"
+#include "memninja/base/units.hpp"
 #include "memninja/platform/exit_status.hpp"
-#include "memninja/platform/guardian.hpp"
 
 namespace memninja {
 
-/// The running commands, and the loop that waits for them and for signals.
 class Subprocesses {
  public:
+  struct Started {
+    ProcessId process{};
+    std::error_code error{};
+  };
   struct Exit {
     JobId job;
     ExitStatus status;
     std::string output;
   };
-  /// What the user asked for with a signal.
+  /// What the user has asked for, as with Ctrl-Z or Ctrl-C.
   enum class Request { kNone, kSuspend, kInterrupt, kOutputClosed };
 
-  explicit Subprocesses(Guardian& guardian);
-  Subprocesses(const Subprocesses&) = delete;
-  Subprocesses& operator=(const Subprocesses&) = delete;
-  ~Subprocesses();
+  virtual ~Subprocesses() = default;
 
-  std::error_code start(JobId job, const std::string& command, bool console);
-  /// The id of the job's shell; 0 once it has ended.
-  [[nodiscard]] int process_of(JobId job) const;
-
-  // `members` are the job's processes as last seen. Those that have left its group are signalled one by one.
-  void pause(JobId job, std::span<const int> members);
-  void resume(JobId job);
-  /// Asks the job to end, so that it can remove its temporary files, and kills it if it has not within `grace`.
-  void terminate(JobId job, std::span<const int> members, Seconds grace);
-
+  /// A `console` job keeps memninja's own streams.
+  virtual Started start(JobId job, const std::string& command, bool console) = 0;
   /// Returns when a job has ended, a request has come or `timeout` has passed. A job is over when its shell has
   /// exited and its output has closed.
-  std::vector<Exit> wait(Seconds timeout);
-  Request take_request();
+  virtual std::vector<Exit> wait(Seconds timeout) = 0;
+  virtual Request take_request() = 0;
 
   /// Stops the jobs and this process, as Ctrl-Z would, and returns when it is continued.
-  void suspend();
-  /// Passes on the signal that interrupted the build, or SIGTERM, and waits until all jobs have ended.
-  void interrupt_all();
+  virtual void suspend() = 0;
+  /// Passes the interrupt on to all jobs, calls `then`, and waits until they have ended.
+  virtual void interrupt_all(const std::function<void()>& then) = 0;
 
- private:
-  class Loop;
-  std::unique_ptr<Loop> loop_;
+  /// The guardian is a second process that ends the jobs if this one dies. None if it could not be started.
+  [[nodiscard]] virtual ProcessId guardian() const = 0;
+  /// Has the guardian end `process` too, or no longer. Any thread may call this.
+  virtual void guard(ProcessId process, bool on) = 0;
 };
 
-/// Unlike `Subprocesses::pause`, this may be called from any thread. `Subprocesses::resume` undoes it.
-void stop_process_group(int group);
+/// The guardian is this same program. Its `main` gets `note` from `serve_as_guardian`.
+std::unique_ptr<Subprocesses> make_subprocesses(const std::string& note);
+
+/// Returns nothing unless `arguments` are a guardian's. If they are, waits for the build to die, ends its jobs, and
+/// returns the note.
+std::optional<std::string> serve_as_guardian(std::span<const std::string> arguments);
 
 }  // namespace memninja

@@ -14,7 +14,7 @@ class Estimator {
   Estimator(std::string store_path, std::vector<Profile> seed);
 
   /// From this job, else this file with other flags, else its siblings, else `first_guess`.
-  Estimate estimate(const JobKey& key, int lanes, Bytes first_guess);
+  Estimate estimate(const JobKey& key, Bytes first_guess);
   /// Runs many `estimate` calls faster.
   void estimating(const std::function<void()>& estimates) { store().reading(estimates); }
 
@@ -28,9 +28,5 @@ class Estimator {
   std::unique_ptr<ProfileStore> seed_;
   std::unordered_map<std::uint64_t, std::optional<Curve>> siblings_;
 };
-
-/// Whether a run through a compiler cache was so cheap that it must have been a hit. `expected` is what it was
-/// thought to need.
-bool looks_like_cache_hit(Bytes peak, const Estimate& expected, const Width& width);
 
 }  // namespace memninja

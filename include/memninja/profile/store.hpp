@@ -27,7 +27,7 @@ struct History {
 /// The profiles of past jobs, in SQLite. No method throws or waits long: a store in trouble just knows nothing.
 class ProfileStore {
  public:
-  static constexpr int kVersion = 1;
+  static constexpr int kVersion = 2;
   static constexpr Bytes kDefaultCapacity = 128 * kMiB;
 
   /// An empty `path` keeps it in memory. Past `capacity`, the profiles seen longest ago are dropped.
@@ -42,7 +42,7 @@ class ProfileStore {
   /// Runs `lookups` under one lock, which is much faster than a lock for each.
   void reading(const std::function<void()>& lookups);
   History find(const JobKey& key);
-  /// The mean duration, and mean peak per thread, of the job's siblings.
+  /// The mean duration, and mean peak of one process, of the job's siblings.
   std::optional<Curve> find_siblings(const JobKey& key);
   std::vector<Profile> all();
 
@@ -53,7 +53,7 @@ class ProfileStore {
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
  private:
-  void open();
+  void open(int patience_ms);
   void attempt(const std::function<void()>& operation);
   void flush(int patience_ms);
   void write(const Profile& profile);
@@ -67,6 +67,7 @@ class ProfileStore {
   bool was_set_aside_ = false;
   bool reads_are_blocked_ = false;
   int writes_ = 0;
+  std::size_t retry_at_size_ = 0;
 };
 
 }  // namespace memninja

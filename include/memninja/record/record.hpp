@@ -4,22 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "memninja/sched/curve.hpp"
-#include "memninja/sched/events.hpp"
+#include "memninja/sched/inputs.hpp"
 
 namespace memninja {
 
-struct Interval {
-  Seconds from = 0;
-  Seconds to = 0;
-};
-
 struct RecordedRun {
   Interval time{};
+  /// How many large processes it had at its peak.
   int threads = 1;
   Outcome outcome = Outcome::kSucceeded;
   Bytes peak = 0;
-  std::vector<Interval> pauses{};
+  /// When none of its large processes could run, and when any was parked.
+  std::vector<Interval> holds{};
+  std::vector<Interval> parks{};
 };
 
 /// A job of a build. One without runs only joins others: it is a phony target, or was never reached.
@@ -27,25 +24,28 @@ struct RecordedJob {
   std::uint32_t id = 0;
   std::vector<std::uint32_t> needs{};
   std::string output{};
+  /// Only what `CommandInfo::summary` keeps.
   std::string command{};
   /// The program that held the most at the job's peak.
   std::string process{};
   JobClass job_class = JobClass::kCommand;
   std::uint32_t family = 0;
   PoolId pool{};
-  /// The threads that its command asks for.
-  int lanes = 1;
+  bool is_plain = false;
+  /// How many processes it was told to run side by side, beyond what its command says.
+  int width = 1;
   Bytes first_guess = 0;
   /// When a slot was free for it and memory was not.
   std::vector<Interval> waits{};
   std::vector<RecordedRun> runs{};
   /// Of the last run.
   Curve curve{};
+  std::vector<Stage> stages{};
   /// The directories of the builds that it ran, which keep their own records.
   std::vector<std::string> nested_builds{};
 
   [[nodiscard]] Bytes peak() const;
-  [[nodiscard]] bool succeeded() const { return !runs.empty() && runs.back().outcome <= Outcome::kSucceededCheaply; }
+  [[nodiscard]] bool succeeded() const { return !runs.empty() && is_success(runs.back().outcome); }
 };
 
 struct MemorySample {
@@ -83,6 +83,8 @@ struct BuildRecord {
 /// Puts `jobs`, which may have any ids, into the order and numbering of a `BuildRecord`.
 std::vector<RecordedJob> in_dependency_order(std::vector<RecordedJob> jobs);
 
+/// The names that files and reports use.
 std::string_view name_of(Outcome outcome);
+std::optional<Outcome> outcome_named(std::string_view name);
 
 }  // namespace memninja

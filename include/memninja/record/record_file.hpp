@@ -36,12 +36,10 @@ class RecordWriter {
   Seconds flush_due_ = 0;
 };
 
-/// Throws if the file is missing or of another version. Damaged lines are left out.
-BuildRecord read_record(const std::string& path);
+/// Throws if the file is missing, of a later version, or holds an impossible value. Lines that are cut short are left
+/// out.
+BuildRecord read_record(Disk& disk, const std::string& path);
 /// Adds the jobs of the builds that its jobs ran, from the records in their directories.
 BuildRecord with_nested_builds(BuildRecord record);
-
-/// `command` cut short, and without the values of the variables that it sets, which may be secrets.
-std::string recordable_command(std::string_view command);
 
 }  // namespace memninja

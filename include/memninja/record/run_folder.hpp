@@ -15,20 +15,24 @@ namespace memninja {
 
 /// What one memninja tells `memninja-run`.
 struct RunEvent {
-  enum class Kind { kVersionAsked, kBuildStarted, kProgress, kFailure, kBuildEnded, kNoWork };
+  /// The numbers are stored.
+  enum class Kind { kBuildStarted = 1, kProgress = 2, kFailure = 3, kBuildEnded = 4, kNoWork = 5 };
 
   Kind kind = Kind::kProgress;
-  int process = 0;
+  std::uint32_t process = 0;
   /// The build is one of CMake's checks, which are meant to fail at times.
   bool is_check = false;
   int finished = 0;
   int total = 0;
   /// Progress: what memory holds back. Failure: the file. End: the summary, if memory was short.
   std::string subject{};
-  /// Failure: the first real error.
+  /// Progress: the memory in use and the time left. Failure: the first real error.
   std::string message{};
   bool for_lack_of_memory = false;
 };
+
+/// Whether CMake or meson tries out the compilers there.
+bool is_directory_of_checks(std::string_view directory);
 
 class RunFolder {
  public:

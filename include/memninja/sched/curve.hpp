@@ -6,7 +6,7 @@
 
 namespace memninja {
 
-/// A job's memory over its running time, as the highest value in each of some equal steps.
+/// The memory of a job or a process over its running time, as the highest value in each of some equal steps.
 struct Curve {
   Seconds duration = 0;
   std::vector<Bytes> steps{};
@@ -16,6 +16,8 @@ struct Curve {
   [[nodiscard]] Bytes peak_between(Seconds from, Seconds to) const;
   /// When it first holds at least `bytes`; its duration if it never does.
   [[nodiscard]] Seconds time_to_reach(Bytes bytes) const;
+  /// In byte-seconds.
+  [[nodiscard]] double memory_time() const;
   [[nodiscard]] Curve scaled_by(double memory_factor, double time_factor) const;
   [[nodiscard]] Seconds step_duration() const { return duration / static_cast<double>(steps.size()); }
 };
@@ -25,7 +27,7 @@ class CurveRecorder {
  public:
   static constexpr std::size_t kMaxSteps = 128;
 
-  /// `age` is the time that the job has run, without pauses.
+  /// `age` is the time that the job has run, not counting holds.
   void add(Seconds age, Bytes bytes);
   [[nodiscard]] Curve finish(Seconds duration) const;
   [[nodiscard]] Bytes peak() const { return peak_; }

@@ -1,89 +1,112 @@
+// Decides when jobs start and whether they run again, and has `ProcessLine` decide about their processes. It has no
+// clock, thread or I/O, so real builds, the simulator and the tests all drive this same code.
+
 #pragma once
 
 #include <deque>
 #include <optional>
-#include <vector>
 
-#include "memninja/sched/forecaster.hpp"
+#include "memninja/sched/process_line.hpp"
 #include "memninja/sched/ready_queue.hpp"
 
 namespace memninja {
 
-/// Who runs, pauses, yields or retries. A pure state machine: real builds, the simulator and the property tests all
-/// drive it with events and carry out its decisions.
 class Scheduler {
  public:
+  struct Machine {
+    /// The most jobs at once.
+    int slots = 1;
+    /// How many processes can run at full speed, if that is more than `slots`.
+    int cores = 1;
+    std::vector<int> pool_depths{};
+  };
+
   /// Where things stand, for the status line and for other builds.
-  struct Outlook {
-    int active = 0;
-    int paused = 0;
+  struct Status {
+    ProcessLine::Summary processes{};
+    int running_jobs = 0;
     /// Jobs that have a slot and wait only for memory.
-    int waiting = 0;
-    Bytes held = 0;
-    /// How much more the active jobs are expected to take.
-    Bytes growth = 0;
-    /// What the first waiting job needs.
-    Bytes wanted = 0;
+    int waiting_jobs = 0;
+    /// What the running jobs may peak at together.
+    Bytes expected = 0;
     /// When the oldest job that holds real memory started.
     std::optional<Seconds> oldest_start{};
   };
 
-  Scheduler(int slots, const std::vector<int>& pool_depths) : slots_(slots), queue_(pool_depths) {}
+  explicit Scheduler(const Machine& machine, const Policy& policy = {})
+      : policy_(policy),
+        slots_(machine.slots),
+        cores_(std::max(machine.cores, machine.slots)),
+        queue_(machine.pool_depths),
+        line_(policy) {}
 
-  /// The result is valid until the next call.
-  const std::vector<Decision>& step(Seconds now, Event event);
-
-  [[nodiscard]] const Job& job(JobId id) const { return jobs_[id.value]; }
+  /// Ids are handed out in order, from 0.
+  JobId add(JobSpec spec);
+  void make_ready(JobId id);
+  /// The job need not run after all.
+  void drop(JobId id);
   /// How many jobs could start if memory allowed.
   [[nodiscard]] int startable();
-  [[nodiscard]] bool is_waiting_for_memory() const { return waiting_ > 0; }
-  [[nodiscard]] Outlook outlook() const;
+  /// Starts up to `allowed` jobs, going by the last `poll`.
+  std::vector<Decision> start_jobs(Seconds now, int allowed);
+  /// Takes over a job that another program has started, and widened if it has any `spare_width`.
+  void adopt(Seconds now, JobId id);
+  /// Returns `kRetry` or `kGiveUp` if the job ended for lack of memory.
+  std::optional<Decision> end(JobId id, Outcome outcome);
+
+  /// Takes in all processes of the running jobs, and returns what is to be done to them.
+  std::vector<Decision> poll(Seconds now, const MemoryView& memory, std::span<const ProcessUsage> processes);
+  /// Says how many jobs and extra processes may run together, if a jobserver or the load makes that fewer than `slots`.
+  void set_usable_slots(int count) { usable_slots_ = count; }
+
+  [[nodiscard]] Status status() const;
+  [[nodiscard]] int runs_of(JobId id) const { return jobs_[id.value].runs; }
   /// A rough time to the end of the build. Its cost grows with the number of jobs.
-  [[nodiscard]] std::optional<Seconds> time_left() const;
+  [[nodiscard]] std::optional<Seconds> time_left(Seconds now) const;
 
  private:
-  void handle(event::Planned& planned);
-  void handle(const event::Ready& ready);
-  void handle(const event::Dropped& dropped);
-  void handle(const event::Ended& ended);
-  void handle(const event::Poll& poll);
+  struct Job {
+    JobSpec spec;
+    bool is_done = false;
+    int runs = 0;
+    std::uint64_t rank = 0;
+    /// Its next run has the build to itself, or at least runs one process at a time.
+    bool is_alone = false;
+    bool is_serial = false;
+  };
+  /// The jobs of one family that have succeeded in this build.
+  struct Family {
+    int count = 0;
+    Seconds duration = 0;
+    Bytes peaks = 0;
+  };
 
-  void replan_widths();
-  void set_priority(Job& job) const;
-  void retire(Job& job);
+  [[nodiscard]] ReadyQueue::Entry queue_entry(JobId id) const;
+  [[nodiscard]] Bytes expected_peak(const JobSpec& spec) const;
+  [[nodiscard]] Bytes room_to_start(const JobSpec& spec) const;
+  /// Nothing if the job may start.
+  [[nodiscard]] std::optional<Reason> reason_to_wait(const Job& job, Bytes room, Seconds now) const;
+  [[nodiscard]] int width_for(const Job& job);
+  [[nodiscard]] int taken_slots() const;
+  RunningJob& run(Seconds now, JobId id);
+  Decision decide_retry(JobId id, const RunningJob& run, Outcome outcome);
 
-  // Admission.
-  void admit(int may_start);
-  bool admit_next();
-  bool admit_by_curves(Job& first);
-  bool admit_into_empty_build(Job& first);
-  /// What other builds are to leave free for the job.
-  [[nodiscard]] Bytes claim_of(const Job& job) const;
-  [[nodiscard]] bool awaits_others(const Job& job) const {
-    return memory_.kernel_ceiling < job.awaits && now_ < job.patience_ends;
-  }
-  void choose_width(Job& job) const;
-  bool start(Job& job, Reason reason);
-  bool hold(Job& job, Reason reason);
-
+  Policy policy_;
   int slots_;
+  int cores_;
+  int usable_slots_ = INT32_MAX;
   std::deque<Job> jobs_;
-  std::vector<Job*> active_;
+  RunningJobs running_;
+  Table<FamilyId, Family> families_;
   ReadyQueue queue_;
-  Forecaster forecaster_;
+  ProcessLine line_;
   MemoryView memory_;
-  std::vector<Decision> decisions_;
   Seconds now_ = 0;
-  Seconds last_poll_ = 0;
-  std::size_t unfinished_ = 0;
-  Bytes least_foreign_ = kUnlimited;
-  bool has_widths_to_plan_ = false;
-  /// The budget that the widths were planned for; 0 if they are still to be planned.
-  Bytes planned_budget_ = 0;
-  bool memory_was_short_ = false;
-  /// The first job in the queue, while it waits for memory.
-  JobId blocked_;
-  int waiting_ = 0;
+  std::uint64_t ranks_ = 0;
+  /// The next job, while it waits for memory, and since when.
+  JobId waiting_;
+  Seconds waiting_since_ = 0;
+  int waiting_count_ = 0;
 };
 
 }  // namespace memninja

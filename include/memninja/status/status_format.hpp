@@ -13,12 +13,17 @@ struct MemoryStatus {
   Bytes used = 0;
   Bytes budget = 0;
   int waiting = 0;
-  int paused = 0;
+  /// How many large processes are held for memory.
+  int held = 0;
   std::optional<Seconds> time_left{};
+  /// How many of those are parked.
+  int parked = 0;
 
-  [[nodiscard]] bool holds_jobs_back() const { return waiting + paused > 0; }
-  /// Such as `5.1 GiB/7.6 GiB, 3 waiting, 1 paused, 4m 10s left`.
+  [[nodiscard]] bool holds_jobs_back() const { return waiting + held > 0; }
+  /// Such as `5.1 GiB/7.6 GiB, 3 waiting, 2 held, 1 parked, 04:10 left`.
   [[nodiscard]] std::string describe() const;
+  /// Such as `14.2 of 16.0 GiB, about 40 min left`.
+  [[nodiscard]] std::string describe_for_log() const;
 };
 
 /// The figures that a status line can show.

@@ -1,16 +1,16 @@
+// Reads a shell command for the compiler or linker that it runs, and for what else it does.
+
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "memninja/base/units.hpp"
+#include "memninja/toolchain/programs.hpp"
 
 namespace memninja {
 
-enum class Driver { kNone, kNvcc, kGcc, kClang, kMsvc, kLinker, kOtherCompiler };
-
-/// What a shell command shows of the compiler or linker that it runs.
 struct CommandInfo {
   Driver driver = Driver::kNone;
   /// The program as the command names it: the compiler, or else the first program.
@@ -24,47 +24,47 @@ struct CommandInfo {
   bool remote = false;
   /// The command lowers its own address-space limit.
   bool sets_ulimit = false;
-  /// Other programs run after the compiler, as for CMake's POST_BUILD.
+  /// It runs under `timeout`, which kills for a reason of its own.
+  bool has_time_limit = false;
+  /// A step with effects of its own runs before the compiler or beside it, or after it even if it fails.
+  bool has_other_effects = false;
+  /// Such steps follow only if the compiler succeeds, as CMake's POST_BUILD steps do.
   bool has_later_steps = false;
-  /// The source file as the command names it; empty for a link.
+  /// As the command names them. A link has no source. The output is empty if the command changes its directory.
   std::string source{};
-  /// The flags that bear on memory, in order. Paths, defines, warnings and the thread count are left out.
+  std::string output{};
+  /// The flags that may bear on memory, in order. Paths, defines, warnings and the thread count are left out.
   std::string shape{};
+  /// How many virtual and real GPU architectures it names.
   int architectures = 1;
-  /// The value of `--threads`; 0 is one for each core.
-  int threads = 1;
-  /// Where each `--threads` value stands in the command.
-  struct Place {
-    std::size_t offset;
-    std::size_t size;
-  };
-  std::vector<Place> thread_values{};
-  /// `--threads` also comes from NVCC_APPEND_FLAGS or NVCC_PREPEND_FLAGS, or from a quoted word.
-  bool threads_elsewhere = false;
+  int real_architectures = 1;
+  /// It has nvcc's `--threads`, or may have it in a file or a variable.
+  bool may_set_threads = false;
 
   [[nodiscard]] bool is_compiler() const { return driver != Driver::kNone; }
+  /// It compiles or links and does nothing else, so it can be ended and run again at any time.
+  [[nodiscard]] bool is_plain() const { return is_compiler() && !has_other_effects && !has_later_steps; }
   /// The same for commands that are alike enough for one's memory to say something about the other's.
   [[nodiscard]] std::string family() const;
-  /// How many compilations run side by side: nvcc has one thread for each architecture at most.
-  [[nodiscard]] int lanes(int cores) const;
+  /// The program, the source and well-known flags. It is all of a command that memninja keeps, since any other word
+  /// may be a secret.
+  [[nodiscard]] std::string summary() const;
+  /// How many architectures nvcc could compile side by side if it were told to; 1 if it must be left as it is.
+  [[nodiscard]] int spare_width() const;
 };
 
-/// The variables through which nvcc takes more flags.
-struct NvccEnvironment {
-  std::string prepended;
-  std::string appended;
-};
+/// What NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS hold.
+std::string nvcc_flags_in_environment();
 
-CommandInfo read_command(std::string_view command, const NvccEnvironment& nvcc = {});
+CommandInfo read_command(std::string_view command, std::string_view nvcc_flags = {});
+/// The same for a program that is already running.
+CommandInfo read_arguments(std::span<const std::string> arguments, std::string_view nvcc_flags);
 
-/// Whether a program of this name is ccache or the like.
-bool is_compiler_cache(std::string_view name);
+/// `command` with nvcc told to use `threads` threads. A variable says so, which ccache does not hash and which an nvcc
+/// too old for `--threads` ignores.
+std::string with_threads(std::string_view command, int threads);
 
-/// `command` changed to run nvcc with `threads` threads.
-std::string with_threads(std::string_view command, const CommandInfo& info, int threads);
-
-/// A first guess at a job's peak. It is low on purpose: a young job is cheap to pause or evict, whereas a guess that
-/// is too high idles a machine that has room.
-Bytes first_guess(const CommandInfo& info, int lanes, Bytes source_size);
+/// A first guess at a job's peak. It is low on purpose, because a high guess idles a machine that has room.
+Bytes first_guess(const CommandInfo& info, Bytes source_size);
 
 }  // namespace memninja

@@ -13,7 +13,8 @@ enum class FailureCause {
   kRefused,   ///< An allocation failed.
 };
 
-/// Why a command failed. `kernel_killed` says whether the kernel counted an out-of-memory kill while it ran.
+/// Why a command failed. A cause other than `kOwnFault` does not mean that the command is safe to run again.
+/// `kernel_killed` says whether the kernel counted an out-of-memory kill while it ran.
 FailureCause find_failure_cause(const CommandInfo& command, const ExitStatus& status, std::string_view output,
                                 bool kernel_killed);
 

@@ -1,12 +1,12 @@
-#include "memninja/platform/cgroup.hpp"
+#include "cgroup.hpp"
 
 #include <unistd.h>
 
 #include <optional>
 
+#include "descriptor.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/platform/descriptor.hpp"
 #include "memninja/platform/disk.hpp"
 
 namespace memninja {

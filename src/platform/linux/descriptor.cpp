@@ -1,4 +1,4 @@
-#include "memninja/platform/descriptor.hpp"
+#include "descriptor.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,19 +9,6 @@
 #include "memninja/base/strings.hpp"
 
 namespace memninja {
-
-namespace {
-
-struct flock byte_range(long byte, short type) {
-  struct flock range {};
-  range.l_type = type;
-  range.l_whence = SEEK_SET;
-  range.l_start = byte;
-  range.l_len = 1;
-  return range;
-}
-
-}  // namespace
 
 Descriptor::Descriptor(std::string_view path, int flags, unsigned mode)
     : number_(::open(std::string(path).c_str(), flags | O_CLOEXEC, mode)) {}
@@ -46,24 +33,13 @@ std::string Descriptor::read_from_start() const {
     const ssize_t size = ::pread(number_, chunk.data(), chunk.size(), static_cast<off_t>(content.size()));
     if (size <= 0) return content;
     content.append(chunk.data(), static_cast<std::size_t>(size));
-    // The kernel hands out whole lines, a page at a time, so a read far short of a page is the last.
-    if (size < 2048) return content;
   }
 }
 
-bool Descriptor::try_lock(long byte, bool exclusive) const {
-  auto range = byte_range(byte, exclusive ? F_WRLCK : F_RDLCK);
-  return ::fcntl(number_, F_OFD_SETLK, &range) == 0;
-}
-
-void Descriptor::unlock(long byte) const {
-  auto range = byte_range(byte, F_UNLCK);
-  ::fcntl(number_, F_OFD_SETLK, &range);
-}
-
-bool Descriptor::is_locked_elsewhere(long byte) const {
-  auto range = byte_range(byte, F_WRLCK);
-  return ::fcntl(number_, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+std::string Descriptor::read_short() const {
+  std::array<char, 1024> content;
+  return {content.data(),
+          static_cast<std::size_t>(std::max<ssize_t>(::pread(number_, content.data(), content.size(), 0), 0))};
 }
 
 std::error_code last_error() { return {errno, std::generic_category()}; }

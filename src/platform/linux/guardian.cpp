@@ -1,4 +1,4 @@
-#include "memninja/platform/guardian.hpp"
+#include "guardian.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -14,6 +14,8 @@
 
 #include "memninja/base/diagnostics.hpp"
 #include "memninja/platform/process_tree.hpp"
+#include "memninja/platform/subprocesses.hpp"
+#include "proc_files.hpp"
 
 namespace memninja {
 
@@ -23,15 +25,16 @@ constexpr std::size_t kGuardedPlaces = 65536;
 constexpr std::size_t kTableSize = kGuardedPlaces * sizeof(int);
 /// Long enough for compilers to remove their temporary files.
 constexpr int kGraceMilliseconds = 300;
-/// Where the guardian finds the table and its lock on the journal; the pipe is its standard input.
+/// Where the guardian finds the table; the pipe is its standard input.
 constexpr int kTableDescriptor = 1;
-constexpr int kJournalDescriptor = 2;
+/// What a place holds until its process is known.
+constexpr int kReserved = 1;
 
 bool is_alive(int target) { return ::kill(target, 0) == 0; }
 
 }  // namespace
 
-Guardian::Guardian(const Journal& journal) {
+Guardian::Guardian(std::string note) {
   const Descriptor memory(::memfd_create("jobs", MFD_CLOEXEC));
   std::array<int, 2> ends{};
   if (!memory || ::ftruncate(memory.get(), kTableSize) != 0 || ::pipe2(ends.data(), O_CLOEXEC) != 0) return;
@@ -41,18 +44,16 @@ Guardian::Guardian(const Journal& journal) {
   if (table == MAP_FAILED) return;
   table_ = static_cast<int*>(table);
 
-  const Descriptor lock = journal.open_for_guardian();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, reader.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, memory.get(), kTableDescriptor);
-  posix_spawn_file_actions_adddup2(&actions, lock ? lock.get() : reader.get(), kJournalDescriptor);
+  posix_spawn_file_actions_adddup2(&actions, reader.get(), STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
   std::string name(kName);
-  std::string path = journal.path();
-  const std::array<char*, 3> arguments = {name.data(), path.data(), nullptr};
+  const std::array<char*, 3> arguments = {name.data(), note.data(), nullptr};
   if (::posix_spawn(&process_, "/proc/self/exe", &actions, &attributes, arguments.data(), &arguments[2]) != 0) {
     diagnose("no guardian could be started");
     process_ = 0;
@@ -69,30 +70,35 @@ Guardian::~Guardian() {
   if (table_ != nullptr) ::munmap(table_, kTableSize);
 }
 
-volatile int* Guardian::free_place() {
-  int* place = table_ != nullptr ? std::find(table_, table_ + kGuardedPlaces, 0) : nullptr;
-  return place == nullptr || place == table_ + kGuardedPlaces ? &nowhere_ : place;
+int* Guardian::reserve_place() {
+  for (std::size_t i = 0; table_ != nullptr && i < kGuardedPlaces; ++i) {
+    int expected = 0;
+    if (__atomic_compare_exchange_n(table_ + i, &expected, kReserved, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      return table_ + i;
+  }
+  return &unread_place_;
 }
 
-int Guardian::keep_watch(const std::string& journal_path) {
-  ::prctl(PR_SET_NAME, kName.data());
+std::optional<std::string> serve_as_guardian(std::span<const std::string> arguments) {
+  if (arguments.size() != 2 || arguments[0] != Guardian::kName) return std::nullopt;
+  ::prctl(PR_SET_NAME, Guardian::kName.data());
   for (char byte = 0; ::read(STDIN_FILENO, &byte, 1) != 0;) {
-    if (errno != EINTR) return 1;
+    if (errno != EINTR) std::_Exit(1);
   }
   std::vector<int> targets(kGuardedPlaces);
-  if (::pread(kTableDescriptor, targets.data(), kTableSize, 0) < 0) return 1;
-  std::erase_if(targets, [](int target) { return target >= -1 && target <= 1; });
+  if (::pread(kTableDescriptor, targets.data(), kTableSize, 0) < 0) std::_Exit(1);
+  std::erase_if(targets, [](int target) { return target >= -1 && target <= kReserved; });
 
   // Some programs move their children to other groups. Stopping the groups first keeps the tree whole for the walk.
-  std::vector<int> roots;
+  std::vector<ProcessId> roots;
   for (const int target : targets) {
     ::kill(target, SIGSTOP);
-    roots.push_back(std::abs(target));
+    roots.push_back(process_with(std::abs(target)));
   }
-  const std::vector<int> descendants = ProcessTable().measure(roots).processes;
-  // The guardians of nested builds have their own work to do.
-  std::ranges::copy_if(descendants, std::back_inserter(targets),
-                       [](int process) { return process_name(process) != kName; });
+  for (const ProcessSample& descendant : make_process_tree()->measure(roots, {}, ProcessTree::Detail::kNamesOnly)) {
+    // The guardians of nested builds have their own work to do.
+    if (descendant.name != Guardian::kName) targets.push_back(pid_of(descendant.id));
+  }
   for (const int signal : {SIGTERM, SIGCONT}) {
     for (const int target : targets) ::kill(target, signal);
   }
@@ -103,8 +109,7 @@ int Guardian::keep_watch(const std::string& journal_path) {
   for (const int target : targets) ::kill(target, SIGKILL);
   // A process that is being killed may finish the write that it is in.
   if (!targets.empty()) ::usleep(20'000);
-  Journal::recover_as_guardian(journal_path);
-  return 0;
+  return arguments[1];
 }
 
 }  // namespace memninja

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "descriptor.hpp"
 #include "memninja/base/diagnostics.hpp"
 #include "memninja/base/error.hpp"
 #include "memninja/base/strings.hpp"
@@ -33,7 +34,21 @@ JobserverOffer read_makeflags(std::string_view makeflags) {
   return offer;
 }
 
-Jobserver::Jobserver(const std::string& path) : reader_(path, O_RDONLY | O_NONBLOCK) {
+namespace {
+
+class FifoJobserver final : public Jobserver {
+ public:
+  explicit FifoJobserver(const std::string& path);
+  ~FifoJobserver() override { FifoJobserver::hold_for(0); }
+  int hold_for(int jobs) override;
+
+ private:
+  Descriptor reader_;
+  Descriptor writer_;
+  std::string tokens_;
+};
+
+FifoJobserver::FifoJobserver(const std::string& path) : reader_(path, O_RDONLY | O_NONBLOCK) {
   if (path.empty()) fail("Empty fifo path");
   if (!reader_) fail("Error opening fifo for reading: {}", last_error().message());
   struct stat status {};
@@ -42,7 +57,7 @@ Jobserver::Jobserver(const std::string& path) : reader_(path, O_RDONLY | O_NONBL
   if (!writer_) fail("Error opening fifo for writing: {}", last_error().message());
 }
 
-int Jobserver::hold_for(int jobs) {
+int FifoJobserver::hold_for(int jobs) {
   const auto wanted = static_cast<std::size_t>(std::max(jobs - 1, 0));
   for (char token = 0; tokens_.size() < wanted && ::read(reader_.get(), &token, 1) == 1;) tokens_ += token;
   if (tokens_.size() > wanted) {
@@ -51,6 +66,12 @@ int Jobserver::hold_for(int jobs) {
     tokens_.resize(wanted);
   }
   return static_cast<int>(tokens_.size()) + 1;
+}
+
+}  // namespace
+
+std::unique_ptr<Jobserver> connect_to_jobserver(const std::string& path) {
+  return std::make_unique<FifoJobserver>(path);
 }
 
 }  // namespace memninja

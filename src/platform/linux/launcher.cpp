@@ -1,6 +1,6 @@
 // Boost.Process's own launchers fork, which takes 24 ms from a large parent, and close inherited descriptors, which
 // ninja does not. posix_spawn has no way to run the two steps below that must come before the command.
-#include "memninja/platform/launcher.hpp"
+#include "launcher.hpp"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -9,8 +9,9 @@
 #include <array>
 #include <csignal>
 
+#include "descriptor.hpp"
+#include "guardian.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/platform/descriptor.hpp"
 
 namespace memninja {
 
@@ -23,11 +24,11 @@ std::string_view job_score() {
 
 /// Runs in the vfork child, which shares the parent's memory: system calls only.
 [[noreturn]] void become_shell(const Launch& launch, char* const* arguments, std::string_view score,
-                               const sigset_t& mask, volatile int& error) {
+                               volatile int& error) {
   for (const int signal : launch.caught_signals) std::signal(signal, SIG_DFL);
   const bool detached = launch.output >= 0;
   if (detached) ::setpgid(0, 0);
-  *launch.guarded_place = detached ? -::getpid() : ::getpid();
+  Guardian::write_place(launch.guarded_place, detached ? -::getpid() : ::getpid());
   // The kernel spreads this value to processes that share memory, but not from a vfork child.
   if (const int file = ::open("/proc/self/oom_score_adj", O_WRONLY); file >= 0) {
     [[maybe_unused]] const ssize_t written = ::write(file, score.data(), score.size());
@@ -39,7 +40,7 @@ std::string_view job_score() {
     ::close(STDIN_FILENO);
     ::open("/dev/null", O_RDONLY);
   }
-  ::sigprocmask(SIG_SETMASK, &mask, nullptr);
+  ::sigprocmask(SIG_SETMASK, &launch.signal_mask, nullptr);
   ::execv(arguments[0], arguments);
   error = errno;
   ::_exit(127);
@@ -56,12 +57,12 @@ Launched launch_shell(const Launch& launch) {
   ::pthread_sigmask(SIG_SETMASK, &all, &mask);
   volatile int error = 0;
   const pid_t child = ::vfork();
-  if (child == 0) become_shell(launch, const_cast<char* const*>(arguments.data()), score, mask, error);
+  if (child == 0) become_shell(launch, const_cast<char* const*>(arguments.data()), score, error);
   if (child < 0) error = errno;
   ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   if (error == 0) return {child};
   if (child > 0) ::waitpid(child, nullptr, 0);
-  *launch.guarded_place = 0;
+  Guardian::write_place(launch.guarded_place, 0);
   return {0, {error, std::generic_category()}};
 }
 

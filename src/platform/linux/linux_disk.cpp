@@ -9,8 +9,8 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "descriptor.hpp"
 #include "memninja/base/error.hpp"
-#include "memninja/platform/descriptor.hpp"
 #include "memninja/platform/disk.hpp"
 
 namespace memninja {

@@ -9,10 +9,10 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "descriptor.hpp"
 #include "memninja/base/diagnostics.hpp"
 #include "memninja/base/environment.hpp"
 #include "memninja/base/path.hpp"
-#include "memninja/platform/descriptor.hpp"
 
 namespace memninja {
 
@@ -50,6 +50,13 @@ bool others_can_write(const struct stat& status) {
   return (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !is_own_group(status.st_gid));
 }
 
+std::optional<std::string> xdg_directory(const char* variable, std::string_view in_home) {
+  // The XDG specification has relative paths ignored.
+  if (const auto base = setting(variable); base && base->starts_with('/')) return *base + "/memninja";
+  if (const auto home = setting("HOME"); home && home->starts_with('/')) return text("{}/{}/memninja", *home, in_home);
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool make_private_directory(const std::string& path) {
@@ -75,12 +82,8 @@ bool is_safe_from_other_users(const std::string& path) {
   return false;
 }
 
-std::optional<std::string> cache_directory() {
-  // The XDG specification has relative paths ignored.
-  if (const auto base = setting("XDG_CACHE_HOME"); base && base->starts_with('/')) return *base + "/memninja";
-  if (const auto home = setting("HOME"); home && home->starts_with('/')) return *home + "/.cache/memninja";
-  return std::nullopt;
-}
+std::optional<std::string> cache_directory() { return xdg_directory("XDG_CACHE_HOME", ".cache"); }
+std::optional<std::string> data_directory() { return xdg_directory("XDG_DATA_HOME", ".local/share"); }
 
 std::optional<std::string> private_directory_in(std::string_view parent) {
   std::string path = text("{}/memninja-{}", parent, ::geteuid());
@@ -88,9 +91,9 @@ std::optional<std::string> private_directory_in(std::string_view parent) {
   return path;
 }
 
-std::vector<std::string> private_places() {
+std::vector<std::string> private_places(const std::optional<std::string>& best) {
   std::vector<std::string> places;
-  if (const auto cache = cache_directory()) places.push_back(*cache);
+  if (best) places.push_back(*best);
   for (const std::string_view parent : {"/var/tmp", "/tmp"}) {
     if (const auto own = private_directory_in(parent)) places.push_back(*own);
   }

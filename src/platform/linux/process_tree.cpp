@@ -1,168 +1,157 @@
+// `ProcessTree` from /proc. Memory comes from `statm`, because `smaps_rollup` is a thousand times slower.
+
 #include "memninja/platform/process_tree.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <map>
 
+#include "descriptor.hpp"
 #include "memninja/base/format.hpp"
-#include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/platform/descriptor.hpp"
-#include "memninja/platform/disk.hpp"
+#include "proc_files.hpp"
 
 namespace memninja {
 
 namespace {
 
-std::vector<int> numbered_entries(const std::string& directory) {
-  std::vector<int> numbers;
-  for (const std::string& path : list_directory(directory)) {
-    if (const auto number = parse_number<int>(file_name(path))) numbers.push_back(*number);
-  }
-  return numbers;
-}
-
-std::string read_process_file(int process, std::string_view name) {
-  return read_kernel_file(text("/proc/{}/{}", process, name));
-}
-
 /// Below this, neither shared memory nor pages that a fork shares are worth a slower look.
-constexpr Bytes kWorthALook = 16 * kMiB;
+constexpr Bytes kWorthCloserLook = 16 * kMiB;
 
-struct Footprint {
-  int process = 0;
-  /// Its parent's place in the list, if that is in it.
-  std::optional<std::size_t> parent{};
+Bytes kib_field(std::string_view content, std::string_view name) {
+  return std::max(kernel_field(content, name), 0LL) * kKiB;
+}
+
+/// What measuring needs to know of a process besides its sample.
+struct Details {
+  int threads = 1;
+  bool runs_parents_program = false;
   std::string statm{};
-  Bytes held = 0;
-  Bytes mapped = 0;
-  Bytes code = 0;
   bool shares_pages = false;
-
-  /// Size, resident, file-backed or shared, and code, in pages. It costs half as much as `status`.
-  bool read() {
-    static const Bytes page_size = ::sysconf(_SC_PAGESIZE);
-    statm = read_process_file(process, "statm");
-    std::string_view fields = statm;
-    const auto next = [&] { return leading_number<Bytes>(take_until(fields, ' ')) * page_size; };
-    next();
-    held = next();
-    mapped = next();
-    code = next();
-    if (mapped > kWorthALook)
-      mapped -= std::max(kernel_field(read_process_file(process, "status"), "RssShmem"), 0LL) * kKiB;
-    held -= mapped;
-    return !statm.empty();
-  }
-
-  /// Divides each page among the processes that have it. That takes milliseconds.
-  void read_own_share() {
-    const std::string rollup = read_process_file(process, "smaps_rollup");
-    if (kernel_field(rollup, "Pss_Anon") >= 0)
-      held = (kernel_field(rollup, "Pss_Anon") + kernel_field(rollup, "Pss_Shmem")) * kKiB;
-  }
 };
 
+void read_memory(ProcessSample& sample, Details& details, bool with_swap) {
+  const pid_t pid = pid_of(sample.id);
+  // The size, what is resident, and how much of that is file-backed or shared, in pages.
+  details.statm = Descriptor(text("/proc/{}/statm", pid), O_RDONLY).read_short();
+  std::string_view fields = details.statm;
+  const auto next = [&] { return leading_number<Bytes>(take_until(fields, ' ')) * page_size(); };
+  next();
+  sample.resident = next();
+  sample.mapped = next();
+  if (sample.mapped > kWorthCloserLook || with_swap) {
+    const std::string status = read_process_file(pid, "status");
+    sample.mapped = std::max<Bytes>(sample.mapped - kib_field(status, "RssShmem"), 0);
+    sample.swapped = kib_field(status, "VmSwap");
+  }
+  sample.resident -= sample.mapped;
+}
+
 /// A child that still runs its parent's program shares pages with it, and after vfork all of them.
-void discount_forks(std::vector<Footprint>& tree) {
-  for (Footprint& child : tree) {
-    Footprint* parent = child.parent ? &tree[*child.parent] : nullptr;
-    if (parent == nullptr || parent->code != child.code || std::min(parent->held, child.held) < kWorthALook) continue;
-    if (parent->statm == child.statm) {
-      child.held = 0;
+void count_forked_pages_once(std::vector<ProcessSample>& samples, std::vector<Details>& details) {
+  for (std::size_t child = 0; child < samples.size(); ++child) {
+    const std::optional<std::size_t> parent = samples[child].parent;
+    if (!parent || !details[child].runs_parents_program ||
+        std::min(samples[*parent].resident, samples[child].resident) < kWorthCloserLook)
+      continue;
+    if (details[*parent].statm == details[child].statm) {
+      samples[child].resident = 0;
     } else {
-      parent->shares_pages = child.shares_pages = true;
+      details[*parent].shares_pages = details[child].shares_pages = true;
     }
   }
-  for (Footprint& each : tree) {
-    if (each.shares_pages) each.read_own_share();
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    const std::string rollup = details[i].shares_pages ? read_process_file(pid_of(samples[i].id), "smaps_rollup") : "";
+    if (kernel_field(rollup, "Pss_Anon") >= 0)
+      samples[i].resident = kib_field(rollup, "Pss_Anon") + kib_field(rollup, "Pss_Shmem");
   }
 }
+
+class LinuxProcessTree final : public ProcessTree {
+ public:
+  explicit LinuxProcessTree(bool full_scan) : full_scan_(full_scan) {}
+
+  void refresh() override { children_by_parent_.clear(); }
+
+  std::vector<ProcessSample> measure(std::span<const ProcessId> roots, const Filter& leave_out,
+                                     Detail detail) override {
+    std::vector<ProcessSample> samples;
+    std::vector<Details> details;
+    const auto add = [&](std::span<const ProcessId> processes, std::optional<std::size_t> parent) {
+      for (const ProcessId process : processes) {
+        const bool is_left_out = leave_out && leave_out(process);
+        ProcessStat stat = is_left_out ? ProcessStat() : read_stat(pid_of(process));
+        if (parent && (is_left_out || stat.is_alive())) samples[*parent].has_children = true;
+        if (!stat.is_alive()) continue;
+        samples.push_back({.id = process,
+                           .parent = parent,
+                           .birth = stat.birth,
+                           .name = std::move(stat.name),
+                           .cpu_time = stat.cpu_time});
+        details.push_back({stat.threads, stat.runs_parents_program});
+        if (detail != Detail::kNamesOnly) read_memory(samples.back(), details.back(), detail == Detail::kMemoryAndSwap);
+      }
+    };
+    add(roots, std::nullopt);
+    for (std::size_t i = 0; i < samples.size(); ++i)
+      add(list_children(pid_of(samples[i].id), details[i].threads == 1), i);
+    count_forked_pages_once(samples, details);
+    return samples;
+  }
+
+  std::vector<ProcessId> children_of(ProcessId process) override { return list_children(pid_of(process), false); }
+
+  std::vector<ProcessId> find(std::string_view name) override {
+    std::vector<ProcessId> found;
+    for (const pid_t pid : numbered_entries("/proc")) {
+      struct stat status {};
+      if (::stat(text("/proc/{}", pid).c_str(), &status) == 0 && status.st_uid == ::geteuid() &&
+          read_stat(pid).name == name)
+        found.push_back(process_with(pid));
+    }
+    return found;
+  }
+
+  std::vector<std::string> arguments(ProcessId process) override {
+    const std::string line = read_process_file(pid_of(process), "cmdline");
+    const auto words = split(line, std::string_view("\0", 1));
+    return {words.begin(), words.end()};
+  }
+
+  std::string directory(ProcessId process) override {
+    std::error_code error;
+    return std::filesystem::read_symlink(text("/proc/{}/cwd", process.value), error);
+  }
+
+ private:
+  std::vector<ProcessId> list_children(pid_t parent, bool has_one_thread) {
+    static const bool kernel_lists_children = ::access("/proc/thread-self/children", R_OK) == 0;
+    std::vector<ProcessId> children;
+    if (full_scan_ || !kernel_lists_children) {
+      if (children_by_parent_.empty()) {
+        for (const pid_t pid : numbered_entries("/proc"))
+          children_by_parent_[read_stat(pid).parent].push_back(process_with(pid));
+      }
+      return children_by_parent_[parent];
+    }
+    // A child is listed under the thread that started it.
+    for (const pid_t thread : has_one_thread ? std::vector{parent} : numbered_entries(text("/proc/{}/task", parent))) {
+      const std::string listed = read_process_file(parent, text("task/{}/children", thread));
+      for (const std::string_view child : split(listed, " \n"))
+        children.push_back(process_with(leading_number<pid_t>(child)));
+    }
+    return children;
+  }
+
+  bool full_scan_;
+  std::map<pid_t, std::vector<ProcessId>> children_by_parent_;
+};
 
 }  // namespace
 
-ProcessTable::Source ProcessTable::best_source() {
-  static const bool has_lists = ::access("/proc/thread-self/children", R_OK) == 0;
-  return has_lists ? Source::kChildLists : Source::kFullScan;
-}
-
-std::vector<int> ProcessTable::children_of(int process) {
-  std::vector<int> children;
-  if (source_ == Source::kFullScan) {
-    if (!scanned_) {
-      scanned_.emplace();
-      for (const int other : numbered_entries("/proc")) scanned_->emplace(parent_of(other), other);
-    }
-    for (auto [child, end] = scanned_->equal_range(process); child != end; ++child) children.push_back(child->second);
-    return children;
-  }
-  // A child is listed under the thread that started it. The directory has two links, and one for each thread.
-  const std::string tasks = text("/proc/{}/task", process);
-  struct stat status {};
-  if (::stat(tasks.c_str(), &status) != 0) return children;
-  for (const int thread : status.st_nlink == 3 ? std::vector{process} : numbered_entries(tasks)) {
-    const std::string listed = read_kernel_file(text("{}/{}/children", tasks, thread));
-    for (const std::string_view child : split(listed, " \n")) children.push_back(leading_number<int>(child));
-  }
-  return children;
-}
-
-TreeUsage ProcessTable::measure(const std::vector<int>& roots, std::span<const int> excluded, bool with_swap) {
-  TreeUsage usage;
-  std::vector<Footprint> tree;
-  const auto add = [&](const std::vector<int>& processes, std::optional<std::size_t> parent) {
-    for (const int process : processes) {
-      const bool is_excluded = std::ranges::find(excluded, process) != excluded.end();
-      if (is_excluded) usage.left_out.push_back(process);
-      if (Footprint found{process, parent}; !is_excluded && found.read()) tree.push_back(std::move(found));
-    }
-  };
-  add(roots, std::nullopt);
-  for (std::size_t i = 0; i < tree.size(); ++i) add(children_of(tree[i].process), i);
-  discount_forks(tree);
-
-  for (const Footprint& each : tree) {
-    usage.processes.push_back(each.process);
-    usage.resident += each.held;
-    usage.mapped = std::max(usage.mapped, each.mapped);
-    if (with_swap)
-      usage.swapped += std::max(kernel_field(read_process_file(each.process, "status"), "VmSwap"), 0LL) * kKiB;
-  }
-  if (!tree.empty()) usage.heaviest = std::ranges::max_element(tree, {}, &Footprint::held)->process;
-  return usage;
-}
-
-int parent_of(int process) {
-  // `PID (NAME) STATE PARENT ...`, where the name may hold anything.
-  const std::string stat = read_process_file(process, "stat");
-  const std::size_t name_end = stat.rfind(')');
-  return name_end == std::string::npos || name_end + 4 > stat.size()
-             ? 0
-             : leading_number<int>(std::string_view(stat).substr(name_end + 4));
-}
-
-std::string process_name(int process) { return std::string(trim(read_process_file(process, "comm"))); }
-
-std::vector<std::string> process_arguments(int process) {
-  const std::string line = read_process_file(process, "cmdline");
-  const auto words = split(line, std::string_view("\0", 1));
-  return {words.begin(), words.end()};
-}
-
-std::string process_directory(int process) {
-  std::error_code error;
-  return std::filesystem::read_symlink(text("/proc/{}/cwd", process), error);
-}
-
-std::vector<int> find_processes(std::string_view name) {
-  std::vector<int> found = numbered_entries("/proc");
-  std::erase_if(found, [&](int process) {
-    struct stat status {};
-    return ::stat(text("/proc/{}", process).c_str(), &status) != 0 || status.st_uid != ::geteuid() ||
-           process_name(process) != name;
-  });
-  return found;
-}
+std::unique_ptr<ProcessTree> make_process_tree(bool full_scan) { return std::make_unique<LinuxProcessTree>(full_scan); }
 
 }  // namespace memninja

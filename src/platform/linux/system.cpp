@@ -1,9 +1,9 @@
 #include "memninja/platform/system.hpp"
 
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,13 +11,12 @@
 #include <ctime>
 #include <filesystem>
 
+#include "cgroup.hpp"
+#include "descriptor.hpp"
 #include "memninja/base/environment.hpp"
 #include "memninja/base/error.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
-#include "memninja/platform/cgroup.hpp"
-#include "memninja/platform/descriptor.hpp"
-#include "memninja/platform/process_tree.hpp"
 
 namespace memninja {
 
@@ -68,32 +67,37 @@ void change_directory(const std::string& path) {
 
 std::string current_directory() { return std::filesystem::current_path(); }
 
-int process_id() { return ::getpid(); }
-
-bool is_ancestor(int process) {
-  int ancestor = ::getppid();
-  while (ancestor > 1 && ancestor != process) ancestor = parent_of(ancestor);
-  return ancestor == process;
-}
-
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-std::string resolve_program(std::string_view program) {
-  const std::string search = contains(program, "/") ? "." : environment("PATH").value_or("");
+std::string machine_architecture() {
+  utsname system{};
+  ::uname(&system);
+  return static_cast<const char*>(system.machine);
+}
+
+std::string find_program(std::string_view program) {
+  const std::string search = contains(program, "/") ? "." : environment("PATH").value_or("/bin:/usr/bin");
   for (const std::string_view directory : split(search, ":")) {
-    const std::string candidate = join_path(directory, program);
+    std::string candidate = join_path(directory, program);
     std::error_code error;
-    if (::access(candidate.c_str(), X_OK) == 0) return std::filesystem::canonical(candidate, error);
+    if (::access(candidate.c_str(), X_OK) == 0 && !std::filesystem::is_directory(candidate, error)) return candidate;
   }
   return {};
 }
+
+std::string resolve_program(std::string_view program) {
+  std::error_code error;
+  return std::filesystem::canonical(find_program(program), error);
+}
+
+void remove_variable(const char* name) { ::unsetenv(name); }
 
 std::optional<Bytes> address_space_limit() {
   const rlim_t limit = std::min(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
   return limit == RLIM_INFINITY ? std::nullopt : std::optional(static_cast<Bytes>(limit));
 }
 
-int descriptor_limit() { return static_cast<int>(std::min<rlim_t>(soft_limit(RLIMIT_NOFILE), 1 << 20)); }
+int open_file_limit() { return static_cast<int>(std::min<rlim_t>(soft_limit(RLIMIT_NOFILE), 1 << 20)); }
 
 void fail_writes_past_size_limit() {
   // Unlike SIG_IGN, a handler does not survive exec.
@@ -104,15 +108,6 @@ Seconds thread_cpu_time() {
   timespec time{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return static_cast<Seconds>(time.tv_sec) + static_cast<Seconds>(time.tv_nsec) / 1e9;
-}
-
-bool is_capable_terminal(Stream stream) {
-  return ::isatty(static_cast<int>(stream)) == 1 && environment("TERM").value_or("dumb") != "dumb";
-}
-
-int terminal_columns(Stream stream) {
-  winsize size{};
-  return ::ioctl(static_cast<int>(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 void ask_for_quick_wakeups() {

@@ -1,0 +1,81 @@
+// Turns the samples of one job's processes into its curve and its stages.
+
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "memninja/sched/inputs.hpp"
+
+namespace memninja {
+
+/// One process at one moment.
+struct MeteredProcess {
+  ProcessUsage usage{};
+  std::string_view architecture{};
+  bool is_held = false;
+  /// It compiles, rather than preprocessing or looking into a compiler cache.
+  bool is_back_end = false;
+};
+
+/// What one run of a job took.
+struct JobMeasurement {
+  Observation observation{};
+  /// The program that held the most at the peak.
+  std::string heaviest{};
+  bool had_back_end = false;
+  /// When none of its large processes could run, and when any was parked.
+  std::vector<Interval> holds{};
+  std::vector<Interval> parks{};
+  /// Those of its last sample that showed any memory.
+  std::vector<ProcessId> last_processes{};
+  /// The directories of the builds that it has run.
+  std::set<std::string> nested_builds{};
+  /// The scheduler ended it, or its parked memory was lost.
+  bool was_ended = false;
+};
+
+class JobMeter {
+ public:
+  /// The size of a job that `is_widened` counts only one of its back ends, as it would have had without memninja.
+  JobMeter(Seconds now, bool is_widened) : sampled_at_(now), is_widened_(is_widened) {}
+
+  void add(Seconds now, std::span<const MeteredProcess> processes);
+  void note_nested_build(std::string directory) { result_.nested_builds.insert(std::move(directory)); }
+  JobMeasurement finish(Seconds now);
+
+ private:
+  struct OpenStage {
+    std::size_t index = 0;
+    Seconds age = 0;
+    CurveRecorder recorder{};
+    bool was_held = false;
+    bool is_seen = true;
+  };
+
+  void advance(Seconds now);
+  void follow_stages(std::span<const MeteredProcess> processes, Seconds elapsed);
+  void open_stage(const MeteredProcess& process, Seconds age, bool follows_all);
+  void close_stage(const OpenStage& stage, Seconds since_last_sample);
+
+  JobMeasurement result_;
+  CurveRecorder recorder_;
+  Seconds sampled_at_;
+  /// How long the job has run, not counting its holds.
+  Seconds age_ = 0;
+  bool is_widened_;
+  bool is_held_ = false;
+  bool is_parked_ = false;
+  bool was_ever_held_ = false;
+  std::map<ProcessId, OpenStage> open_stages_;
+  /// The job's age at the end of each stage.
+  std::vector<Seconds> stage_ends_;
+  /// The stages that have ended and that no other has followed yet.
+  std::vector<std::uint32_t> loose_ends_;
+  bool has_too_many_stages_ = false;
+};
+
+}  // namespace memninja

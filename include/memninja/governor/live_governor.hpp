@@ -1,0 +1,35 @@
+// A `Governor` on the real system, with the thread that makes it tick.
+
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "memninja/governor/governor.hpp"
+
+namespace memninja {
+
+class LiveGovernor {
+ public:
+  /// For `on_visible_hold`, see `make_process_control`.
+  LiveGovernor(Scheduler::Machine machine, const std::optional<MemoryCap>& cap,
+               std::function<void(ProcessId, bool)> on_visible_hold);
+
+  Governor* operator->() { return &governor_; }
+  Governor& operator*() { return governor_; }
+  [[nodiscard]] bool can_park() { return control_->can_park(); }
+
+  /// Starts the thread unless it runs. If the system has no room for one, it ticks once itself instead. Returns how
+  /// soon it must be called again.
+  Seconds keep_ticking(const std::function<void()>& before_sample = {});
+  void stop_ticking() { thread_ = {}; }
+
+ private:
+  std::unique_ptr<ProcessTree> tree_;
+  std::unique_ptr<ProcessControl> control_;
+  std::unique_ptr<SystemMemory> memory_;
+  Governor governor_;
+  std::jthread thread_;
+};
+
+}  // namespace memninja

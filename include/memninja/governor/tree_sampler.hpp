@@ -1,0 +1,94 @@
+// Finds the processes of each running job, says what kind each one is, and measures them.
+
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "memninja/governor/job_meter.hpp"
+#include "memninja/governor/shared_budget.hpp"
+#include "memninja/platform/process_control.hpp"
+#include "memninja/platform/process_tree.hpp"
+
+namespace memninja {
+
+/// Where a job's processes are.
+struct JobRoot {
+  ProcessId process{};
+  bool is_console = false;
+  /// If sccache's daemon compiles for the job: the source and the directory by which to know those compilers.
+  std::string daemon_source{};
+  std::string directory{};
+};
+
+class TreeSampler {
+ public:
+  TreeSampler(ProcessTree& tree, ProcessControl& control) : tree_(tree), control_(control) {}
+
+  void start(JobId job, JobRoot root, Seconds now, bool is_widened);
+  /// Lets go of whatever is left of the job.
+  JobMeasurement finish(JobId job, Seconds now);
+
+  /// Measures every job. The processes of `other_builds` are theirs to look after.
+  void sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park);
+  /// Both are as of the last sample, and valid until the next call of any other method.
+  [[nodiscard]] std::vector<ProcessUsage> usage() const;
+  [[nodiscard]] const Holdings& holdings() const { return holdings_; }
+  [[nodiscard]] std::size_t process_count() const { return processes_.size(); }
+  [[nodiscard]] std::string_view program_of(ProcessId process) const;
+
+  void hold(ProcessId process);
+  void release(ProcessId process);
+  /// Kills the job's large processes, and asks the others to end. Those that have not soon after are killed too.
+  void end(JobId job, Seconds now);
+  /// Kills the compilers that are held, for a build that is given up.
+  void kill_held_compilers();
+
+ private:
+  struct Job {
+    JobRoot root;
+    JobMeter meter;
+    std::optional<Seconds> ended_at{};
+  };
+  struct Process {
+    ProcessUsage usage{};
+    std::uint64_t birth = 0;
+    /// As the system gives it, and as its arguments do, which is not cut short.
+    std::string name{};
+    std::string program{};
+    std::string architecture{};
+    bool is_compiler = false;
+    bool only_preprocesses = false;
+    /// Whether its descendants are under a time limit, and whether they are under a compiler or a compiler cache.
+    bool limits_time = false;
+    bool runs_compilers = false;
+    bool is_held = false;
+    std::uint64_t last_sample = 0;
+
+    /// Without ptrace, a parent can see a hold. A compiler's driver puts up with that, but a script may not.
+    [[nodiscard]] bool may_be_seen_held() const {
+      return is_compiler && !usage.has_children && usage.role == Role::kCompiler;
+    }
+  };
+
+  /// The compilers that sccache's daemon runs, by the job that each is for.
+  std::multimap<JobId, ProcessId> find_daemon_compilers(Seconds now);
+  void take_in(JobId id, Job& job, const std::vector<ProcessSample>& samples, Seconds now, bool can_park);
+  Process& identify(const ProcessSample& sample, JobId job);
+  void read_control_state(Process& process, Bytes resident, Job& job, Seconds now);
+  template <class Matches>
+  void forget_processes(Matches&& matches);
+
+  ProcessTree& tree_;
+  ProcessControl& control_;
+  std::map<JobId, Job> jobs_;
+  std::map<ProcessId, Process> processes_;
+  std::uint64_t samples_ = 0;
+  Holdings holdings_;
+  std::vector<ProcessId> daemons_;
+  Seconds daemons_sought_at_ = -1;
+};
+
+}  // namespace memninja

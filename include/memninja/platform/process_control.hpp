@@ -1,0 +1,50 @@
+// Stops single processes and moves their memory out and back. To hold a process is to stop it, which frees a core. To
+// park a held process is to move its memory out, which frees that too.
+
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "memninja/base/ids.hpp"
+#include "memninja/base/units.hpp"
+
+namespace memninja {
+
+/// No method waits: each starts what it says, and `state` shows how far that has come.
+class ProcessControl {
+ public:
+  struct State {
+    /// False once a hold has turned out to be impossible.
+    bool is_held = true;
+    Bytes parked = 0;
+    bool is_moving = false;
+    /// False once no more of it can be parked, for as long as this hold lasts.
+    bool can_park_more = true;
+    /// Its memory could not be brought back, so it has been killed.
+    bool is_lost = false;
+  };
+
+  /// Brings back and releases whatever is still held.
+  virtual ~ProcessControl() = default;
+
+  /// Whether this system allows parking at all. The first call can take some milliseconds.
+  virtual bool can_park() = 0;
+
+  /// If no hold can be hidden from the process's parent, `may_be_seen` says whether to hold it all the same.
+  virtual void hold(ProcessId process, bool may_be_seen) = 0;
+  /// Moves memory out until `total` is parked. It stops a `restore` that is under way.
+  virtual void park(ProcessId process, Bytes total) = 0;
+  virtual void restore(ProcessId process) = 0;
+  /// Lets it go on, after bringing back what is parked. It is also how to forget a process that has ended.
+  virtual void release(ProcessId process) = 0;
+  [[nodiscard]] virtual State state(ProcessId process) = 0;
+
+  /// `at_once` gives it no chance to remove its temporary files.
+  virtual void end(ProcessId process, bool at_once) = 0;
+};
+
+/// `on_visible_hold` hears when a hold that would outlast this process begins and ends. Any thread may call it.
+std::unique_ptr<ProcessControl> make_process_control(std::function<void(ProcessId, bool)> on_visible_hold);
+
+}  // namespace memninja

@@ -1,0 +1,56 @@
+// Predicts the memory of single processes, and adds those predictions up over the near future.
+
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "memninja/sched/running_job.hpp"
+
+namespace memninja {
+
+/// Memory in equal steps from now to a horizon.
+using Outlook = std::array<Bytes, 24>;
+
+/// Follows one process along the curve that it took in the job's last run, if there was one.
+class ProcessForecast {
+ public:
+  /// Call it when the process has become large, or has turned into another program.
+  void identify(RunningJob& job, std::string_view program);
+  /// `elapsed` is the time that it has run since the last call.
+  void observe(Seconds elapsed, Bytes size);
+
+  [[nodiscard]] bool has_curve() const { return curve_ != nullptr; }
+  [[nodiscard]] Bytes peak() const { return peak_; }
+  /// Whether it has given back a good part of its memory.
+  [[nodiscard]] bool is_past_peak() const { return size_ < peak_ / 4 * 3; }
+  /// 0 without a curve.
+  [[nodiscard]] Seconds time_left() const;
+  /// Without a curve, it is taken to stay at `guess`, or where it is if that is more.
+  [[nodiscard]] Outlook until(Seconds horizon, Bytes guess) const;
+
+ private:
+  const Curve* curve_ = nullptr;
+  Seconds position_ = 0;
+  Bytes size_ = 0;
+  Bytes peak_ = 0;
+};
+
+/// What each program has peaked at in each family of jobs during this build.
+class ProgramPeaks {
+ public:
+  /// A process that may still grow gives only a lower bound.
+  void note(FamilyId family, const std::string& program, Bytes peak, bool is_final);
+  [[nodiscard]] Bytes expected(FamilyId family, const std::string& program) const;
+
+ private:
+  struct Peaks {
+    Bytes sum = 0;
+    int count = 0;
+    Bytes highest = 0;
+  };
+  std::map<std::pair<FamilyId, std::string>, Peaks> peaks_;
+};
+
+}  // namespace memninja

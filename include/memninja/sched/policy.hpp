@@ -1,0 +1,47 @@
+// Every number that the scheduler decides by. `bench/sweep` shows what each one is worth.
+
+#pragma once
+
+#include <algorithm>
+
+#include "memninja/base/units.hpp"
+
+namespace memninja {
+
+struct Policy {
+  /// The brake is this share of the limit below it, plus `least_headroom`. That covers growth that is noticed late.
+  double headroom = 0.04;
+  Bytes least_headroom = 16 * kMiB;
+  /// The budget is this share below the brake, so that parking starts before anything has to stop for it.
+  double parking_lead = 0.04;
+  /// A held process goes on only if it leaves this share of the budget free, or it would soon be held again.
+  double resume_margin = 0.04;
+  /// A process with a profile runs only if it fits for as long as parking this share of the budget would take.
+  double lookahead = 1;
+  /// A process that is smaller than this is held only by the brake.
+  Bytes small_process = 4 * kMiB;
+  /// While memory is short, this many compilers run for each core. More would hold their memory for longer.
+  double compilers_per_core = 1;
+  /// How much a job's memory-time counts beside its length when jobs are put in order.
+  double weight_of_memory = 1;
+  /// Jobs that are shorter than this keep ninja's order.
+  Seconds short_job = 1;
+
+  /// When no running process has made progress for this long, they may be waiting for a held one.
+  Seconds standstill = 2;
+  /// How long a process that is no compiler is held at a time, and how long any turn lasts.
+  Seconds turn = 1;
+  /// How long a compiler is held at a time while another kind of process runs, which may spin waiting for it.
+  Seconds longest_hold = 300;
+  /// How long a build waits in all for other programs to give memory back, or for a lone job to stop thrashing.
+  Seconds patience = 120;
+  /// No job runs more often than this in one build.
+  int most_runs = 4;
+
+  [[nodiscard]] Bytes headroom_under(Bytes limit) const {
+    return std::min({scaled(limit, headroom) + least_headroom, limit / 4, 2 * kGiB});
+  }
+  [[nodiscard]] Bytes lead_under(Bytes limit) const { return std::min(scaled(limit, parking_lead), 2 * kGiB); }
+};
+
+}  // namespace memninja

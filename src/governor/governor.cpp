@@ -1,0 +1,253 @@
+// Each tick makes a quick check of the kernel's total. If processes could pass the brake before a sample is done, the
+// scheduler decides on the last sample first. Then come the sample, the budget, the decisions, and the word to other
+// builds, in that order.
+
+#include "memninja/governor/governor.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+namespace memninja {
+
+namespace {
+
+/// Ticks come ten times a second, so a longer gap means that this process was suspended.
+constexpr Seconds kLongestGap = 2;
+/// Jobs that start this close together share one reading of the kernel's count of kills.
+constexpr Seconds kKillCountLifetime = 0.005;
+
+}  // namespace
+
+Governor::Governor(Platform platform, Scheduler::Machine machine, const std::optional<MemoryCap>& cap)
+    : platform_(std::move(platform)),
+      scheduler_({machine.slots, platform_.cores, std::move(machine.pool_depths)}, policy_),
+      sampler_(platform_.tree, platform_.control),
+      timer_(platform_.cores),
+      registry_(std::move(platform_.registry), platform_.self),
+      own_entry_{.process = platform_.self.value},
+      other_builds_(registry_.other_builds()),
+      ticked_at_(platform_.clock()) {
+  const MemoryReading& reading = platform_.memory.read(now());
+  if (cap) {
+    own_entry_.cap = std::max(cap->amount.of(std::ranges::min(reading.levels, {}, &MemoryLevel::limit).limit), kMiB);
+    own_entry_.cap_id = cap->id;
+  }
+  for (const RegistryEntry& other : other_builds_) {
+    if (cap || other.cap == 0 || !platform_.is_ancestor(other.id())) continue;
+    own_entry_.cap = other.cap;
+    own_entry_.cap_id = other.cap_id;
+  }
+  decide(reading, 0);
+  publish();
+}
+
+Seconds Governor::tick(const std::function<void()>& before_sample) {
+  std::unique_lock lock(mutex_);
+  if (const Seconds gap = platform_.clock() - std::exchange(ticked_at_, platform_.clock()); gap > kLongestGap)
+    suspended_ = suspended_ + gap;
+  if (now() < timer_.next_check()) return timer_.next_check() - now();
+
+  const MemoryReading& reading = platform_.memory.read(now());
+  const MemoryLevel& level = reading.tightest();
+  const bool is_due = timer_.check(now(), level.free());
+  const bool is_urgent = level.free() - timer_.growth_during_sample() < policy_.headroom_under(level.limit);
+  if (is_urgent && !scheduler_.status().processes.is_braking) decide(reading, timer_.growth_during_sample());
+  if (is_due) {
+    const Seconds began_cpu = platform_.cpu_clock();
+    if (before_sample) {
+      lock.unlock();
+      before_sample();
+      lock.lock();
+    }
+    sample(began_cpu);
+  }
+  return std::max(timer_.next_check() - now(), 0.0);
+}
+
+void Governor::sample(Seconds began_cpu) {
+  other_builds_ = registry_.other_builds();
+  sampler_.sample(now(), other_builds_, has_swap_, can_park_);
+  platform_.memory.set_process_count(sampler_.process_count());
+  // It is read again, so that both figures are of the same moment.
+  const MemoryReading& reading = platform_.memory.read(now());
+  decide(reading, 0);
+  publish();
+
+  const Scheduler::Status status = scheduler_.status();
+  const MemoryView& view = budget_.view;
+  news_.samples.push_back({now(), std::min(status.processes.resident, view.limit), budget_.shown});
+  const Bytes room =
+      status.running_jobs == 0 ? reading.tightest().free() : view.budget - view.promised - status.processes.resident;
+  timer_.sampled(now(), platform_.cpu_clock() - began_cpu,
+                 {reading.tightest().free(), room, status.processes.holds_any || !widened_.empty()});
+}
+
+void Governor::decide(const MemoryReading& reading, Bytes unseen) {
+  has_swap_ = reading.has_swap;
+  own_entry_.levels = {};
+  // The last place stays 0, which is the machine's id.
+  for (std::size_t i = 1; i < std::min(reading.levels.size(), own_entry_.levels.size()); ++i)
+    own_entry_.levels.at(i - 1) = reading.levels[i].id;
+  budget_ = work_out_budget(reading, sampler_.holdings(), own_entry_, other_builds_, platform_.clock(), policy_);
+  if (std::max(scheduler_.status().expected, sampler_.holdings().resident) > budget_.view.budget / 4)
+    can_park_ = platform_.control.can_park();
+
+  const std::vector<ProcessUsage> usage = sampler_.usage();
+  measure_parking_speed(usage);
+  MemoryView& view = budget_.view;
+  view.unseen = unseen;
+  view.can_park = can_park_;
+  view.parking_speed = parking_speed_;
+  for (const Decision& decision : scheduler_.poll(now(), view, usage)) carry_out(decision);
+}
+
+void Governor::measure_parking_speed(const std::vector<ProcessUsage>& usage) {
+  constexpr Seconds kAveragedOver = 1;
+  Bytes parked = 0;
+  for (const ProcessUsage& process : usage) parked += process.parked;
+  const bool is_moving = std::ranges::any_of(usage, &ProcessUsage::is_moving);
+  if (is_moving && moving_since_) {
+    const double weight = std::min((now() - *moving_since_) / kAveragedOver, 0.5);
+    parking_speed_ = std::max(
+        (1 - weight) * parking_speed_ + static_cast<double>(std::abs(parked - parked_before_)) / kAveragedOver, 1e7);
+  }
+  parked_before_ = parked;
+  moving_since_ = is_moving ? std::optional(now()) : std::nullopt;
+}
+
+void Governor::carry_out(const Decision& decision) {
+  switch (decision.action) {
+    case Action::kHold: sampler_.hold(decision.process); break;
+    case Action::kPark: platform_.control.park(decision.process, decision.needed); break;
+    case Action::kRestore: platform_.control.restore(decision.process); break;
+    case Action::kRelease: sampler_.release(decision.process); break;
+    case Action::kEnd: sampler_.end(decision.job, now()); break;
+    default: break;
+  }
+  if (decision.needed >= policy_.small_process) note(decision);
+}
+
+void Governor::note(const Decision& decision) {
+  news_.events.push_back({now(), decision, std::string(sampler_.program_of(decision.process))});
+}
+
+void Governor::publish() {
+  const Scheduler::Status status = scheduler_.status();
+  own_entry_.updated = platform_.clock();
+  own_entry_.held = status.processes.resident;
+  const Bytes limit = own_entry_.cap > 0 ? std::min(own_entry_.cap, budget_.view.limit) : budget_.view.limit;
+  own_entry_.growth =
+      std::max<Bytes>(status.processes.planned - status.processes.resident, 0) + policy_.lead_under(limit);
+  own_entry_.oldest_start = status.oldest_start ? *status.oldest_start + suspended_ : RegistryEntry::kNever;
+  registry_.publish(own_entry_);
+}
+
+JobId Governor::add(JobSpec spec) {
+  const std::scoped_lock lock(mutex_);
+  // Whether to widen a job, and whether a large one may start, depend on it.
+  if (spec.spare_width > 1 || spec.estimate.curve.peak() > budget_.view.budget / 16)
+    can_park_ = platform_.control.can_park();
+  const JobId job = scheduler_.add(std::move(spec));
+  if (can_park_ != budget_.view.can_park) decide(platform_.memory.read(now()), 0);
+  return job;
+}
+
+void Governor::make_ready(JobId job) {
+  const std::scoped_lock lock(mutex_);
+  scheduler_.make_ready(job);
+}
+
+void Governor::drop(JobId job) {
+  const std::scoped_lock lock(mutex_);
+  scheduler_.drop(job);
+}
+
+int Governor::startable() {
+  const std::scoped_lock lock(mutex_);
+  return scheduler_.startable();
+}
+
+void Governor::set_usable_slots(int count) {
+  const std::scoped_lock lock(mutex_);
+  scheduler_.set_usable_slots(count);
+}
+
+std::vector<Decision> Governor::start_jobs(int allowed) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Decision> decisions = scheduler_.start_jobs(now(), allowed);
+  for (const Decision& decision : decisions) note(decision);
+  std::erase_if(decisions, [](const Decision& decision) { return decision.action != Action::kStart; });
+  return decisions;
+}
+
+void Governor::watch(JobId job, JobRoot root, bool is_widened) {
+  sampler_.start(job, std::move(root), now(), is_widened);
+  if (is_widened) widened_.insert(job);
+  if (now() - kills_read_at_ > kKillCountLifetime) {
+    kills_ = platform_.memory.count_kills();
+    kills_read_at_ = now();
+  }
+  kills_at_start_[job] = kills_;
+}
+
+void Governor::started(const Decision& start, JobRoot root) {
+  const std::scoped_lock lock(mutex_);
+  watch(start.job, std::move(root), start.width > 1);
+}
+
+JobId Governor::adopt(JobSpec spec, JobRoot root) {
+  const bool is_widened = spec.spare_width > 1;
+  const JobId job = add(std::move(spec));
+  const std::scoped_lock lock(mutex_);
+  scheduler_.adopt(now(), job);
+  note({Action::kStart, Reason::kFits, job});
+  watch(job, std::move(root), is_widened);
+  return job;
+}
+
+bool Governor::saw_kernel_kill(JobId job) {
+  const std::scoped_lock lock(mutex_);
+  kills_ = platform_.memory.count_kills();
+  return kills_ > kills_at_start_.at(job);
+}
+
+JobMeasurement Governor::finish(JobId job) {
+  const std::scoped_lock lock(mutex_);
+  widened_.erase(job);
+  kills_at_start_.erase(job);
+  return sampler_.finish(job, now());
+}
+
+std::optional<Decision> Governor::end(JobId job, Outcome outcome) {
+  const std::scoped_lock lock(mutex_);
+  return scheduler_.end(job, outcome);
+}
+
+void Governor::give_up() {
+  const std::scoped_lock lock(mutex_);
+  sampler_.kill_held_compilers();
+}
+
+Governor::News Governor::take_news() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(news_, {});
+}
+
+Governor::Status Governor::status() {
+  const std::scoped_lock lock(mutex_);
+  return {scheduler_.status(), budget_};
+}
+
+std::optional<Seconds> Governor::time_left() {
+  const std::scoped_lock lock(mutex_);
+  return scheduler_.time_left(now());
+}
+
+std::vector<ProcessId> Governor::other_builds() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<ProcessId> processes;
+  for (const RegistryEntry& other : registry_.other_builds()) processes.push_back(other.id());
+  return processes;
+}
+
+}  // namespace memninja

@@ -1,0 +1,145 @@
+// Which stage waited for which is inferred from timing: a stage that starts when no other runs follows all that have
+// ended, and any other follows the one that has just ended, or else starts beside the one before it.
+
+#include "memninja/governor/job_meter.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace memninja {
+
+namespace {
+
+constexpr Bytes kSmallestStage = 8 * kMiB;
+/// A job with more is a build of its own, whose stages would not come in the same order again.
+constexpr std::size_t kMostStages = 64;
+
+void extend(std::vector<Interval>& intervals, Interval added) {
+  if (!intervals.empty() && intervals.back().to == added.from) {
+    intervals.back().to = added.to;
+  } else {
+    intervals.push_back(added);
+  }
+}
+
+}  // namespace
+
+void JobMeter::advance(Seconds now) {
+  const Interval since{std::exchange(sampled_at_, now), now};
+  if (is_parked_) extend(result_.parks, since);
+  if (is_held_) {
+    extend(result_.holds, since);
+  } else {
+    age_ += since.to - since.from;
+  }
+}
+
+void JobMeter::add(Seconds now, std::span<const MeteredProcess> processes) {
+  const Seconds elapsed = now - sampled_at_;
+  advance(now);
+  Bytes total = 0;
+  Bytes in_workers = 0;
+  int workers = 0;
+  int held_workers = 0;
+  const ProcessUsage* heaviest = nullptr;
+  is_parked_ = false;
+  for (const MeteredProcess& process : processes) {
+    const ProcessUsage& usage = process.usage;
+    const bool is_worker = !usage.has_children && (usage.size() >= kSmallestStage || process.is_held);
+    total += usage.size();
+    in_workers += is_worker ? usage.size() : 0;
+    workers += is_worker ? 1 : 0;
+    held_workers += is_worker && process.is_held ? 1 : 0;
+    is_parked_ = is_parked_ || usage.parked > 0;
+    result_.had_back_end = result_.had_back_end || process.is_back_end;
+    if (heaviest == nullptr || usage.size() > heaviest->size()) heaviest = &usage;
+  }
+  is_held_ = workers > 0 && held_workers == workers;
+  was_ever_held_ = was_ever_held_ || held_workers > 0;
+  if (is_widened_ && workers > 1) total -= std::max<Bytes>(in_workers - heaviest->size(), 0);
+  if (total > recorder_.peak()) {
+    result_.heaviest = heaviest->program;
+    result_.observation.threads = is_widened_ ? 1 : std::clamp(workers, 1, 1024);
+  }
+  if (total > 0) {
+    result_.last_processes.clear();
+    for (const MeteredProcess& process : processes) result_.last_processes.push_back(process.usage.id);
+  }
+  recorder_.add(age_, total);
+  if (!has_too_many_stages_) follow_stages(processes, elapsed);
+}
+
+void JobMeter::follow_stages(std::span<const MeteredProcess> processes, Seconds elapsed) {
+  for (auto& [id, stage] : open_stages_) stage.is_seen = false;
+  for (const MeteredProcess& process : processes) {
+    const auto found = open_stages_.find(process.usage.id);
+    if (found == open_stages_.end() || result_.observation.stages[found->second.index].program != process.usage.program)
+      continue;
+    OpenStage& stage = found->second;
+    stage.is_seen = true;
+    stage.age += std::exchange(stage.was_held, process.is_held) ? 0 : elapsed;
+    stage.recorder.add(stage.age, process.usage.size());
+  }
+  // A process that has come or gone since the last sample is taken to have done so half way.
+  std::erase_if(open_stages_, [&](const auto& entry) {
+    if (!entry.second.is_seen) close_stage(entry.second, elapsed / 2);
+    return !entry.second.is_seen;
+  });
+  const bool follows_all = open_stages_.empty();
+  const std::size_t earlier_stages = stage_ends_.size();
+  for (const MeteredProcess& process : processes) {
+    if (process.usage.size() >= kSmallestStage && !process.usage.has_children &&
+        !open_stages_.contains(process.usage.id))
+      open_stage(process, elapsed / 2, follows_all);
+  }
+  if (follows_all && stage_ends_.size() > earlier_stages) loose_ends_.clear();
+  has_too_many_stages_ = stage_ends_.size() > kMostStages;
+}
+
+void JobMeter::open_stage(const MeteredProcess& process, Seconds age, bool follows_all) {
+  std::vector<Stage>& stages = result_.observation.stages;
+  Stage stage{std::string(process.usage.program), std::string(process.architecture)};
+  if (follows_all) {
+    stage.after = loose_ends_;
+  } else if (!loose_ends_.empty()) {
+    stage.after = {loose_ends_.back()};
+    loose_ends_.pop_back();
+  } else {
+    stage.after = stages.back().after;
+  }
+  Seconds ready = 0;
+  for (const std::uint32_t earlier : stage.after) ready = std::max(ready, stage_ends_[earlier]);
+  stage.delay = std::max(age_ - age - ready, 0.0);
+  OpenStage& open = open_stages_[process.usage.id] = {.index = stages.size(), .age = age, .was_held = process.is_held};
+  open.recorder.add(age, process.usage.size());
+  stages.push_back(std::move(stage));
+  stage_ends_.push_back(0);
+}
+
+void JobMeter::close_stage(const OpenStage& stage, Seconds since_last_sample) {
+  result_.observation.stages[stage.index].curve = stage.recorder.finish(stage.age + since_last_sample);
+  stage_ends_[stage.index] = age_ - since_last_sample;
+  loose_ends_.push_back(static_cast<std::uint32_t>(stage.index));
+}
+
+JobMeasurement JobMeter::finish(Seconds now) {
+  const Seconds elapsed = now - sampled_at_;
+  advance(now);
+  for (const auto& [id, stage] : open_stages_) close_stage(stage, elapsed);
+  Observation& observation = result_.observation;
+  if (has_too_many_stages_) observation.stages.clear();
+  observation.curve = recorder_.finish(age_);
+  const Seconds by_stages = duration_of(observation.stages);
+  if (by_stages > 0 && was_ever_held_) {
+    // The job's own clock also ran while only some of its processes were held.
+    observation.curve.duration = by_stages;
+  } else if (by_stages > 0) {
+    for (Stage& stage : observation.stages) {
+      stage.delay *= age_ / by_stages;
+      stage.curve.duration *= age_ / by_stages;
+    }
+  }
+  return std::move(result_);
+}
+
+}  // namespace memninja

@@ -1,0 +1,40 @@
+// A `Governor` on the real system.
+
+#include "memninja/governor/live_governor.hpp"
+
+#include "memninja/base/diagnostics.hpp"
+#include "memninja/platform/system.hpp"
+
+namespace memninja {
+
+LiveGovernor::LiveGovernor(Scheduler::Machine machine, const std::optional<MemoryCap>& cap,
+                           std::function<void(ProcessId, bool)> on_visible_hold)
+    : tree_(make_process_tree()),
+      control_(make_process_control(std::move(on_visible_hold))),
+      memory_(make_system_memory()),
+      governor_({*tree_, *control_, *memory_, open_machine_wide_file(BuildRegistry::kFileName), own_process(),
+                 is_ancestor, monotonic_now, thread_cpu_time, usable_cores()},
+                std::move(machine), cap) {}
+
+Seconds LiveGovernor::keep_ticking(const std::function<void()>& before_sample) {
+  constexpr Seconds kAnyTime = 1e9;
+  if (thread_.joinable()) return kAnyTime;
+  try {
+    thread_ = std::jthread([this, before_sample](const std::stop_token& stop) {
+      ask_for_quick_wakeups();
+      std::mutex mutex;
+      std::unique_lock lock(mutex);
+      std::condition_variable_any stopped;
+      // A job that has only just started shows nothing yet.
+      for (Seconds pause = 0.005;
+           !stopped.wait_for(lock, stop, std::chrono::duration<Seconds>(pause), [&] { return stop.stop_requested(); });)
+        pause = governor_.tick(before_sample);
+    });
+    return kAnyTime;
+  } catch (const std::system_error& error) {
+    diagnose("no thread to watch memory yet: {}", error.what());
+    return governor_.tick(before_sample);
+  }
+}
+
+}  // namespace memninja

@@ -1,0 +1,232 @@
+// Finds, classifies and measures the processes of each running job.
+
+#include "memninja/governor/tree_sampler.hpp"
+
+#include <set>
+
+#include "memninja/base/path.hpp"
+#include "memninja/base/strings.hpp"
+#include "memninja/toolchain/programs.hpp"
+
+namespace memninja {
+
+namespace {
+
+/// The search reads the name of every process on the machine.
+constexpr Seconds kDaemonSearchInterval = 0.1;
+/// Compilers need this long to remove their temporary files.
+constexpr Seconds kGraceToEnd = 0.3;
+/// A compiler cache that finds a hit hardly needs more than this, under whatever name it runs.
+constexpr Bytes kLargestCacheLookup = 40 * kMiB;
+/// A driver is smaller than this.
+constexpr Bytes kLargeProcess = 8 * kMiB;
+
+/// How surely a process with these arguments compiles `source`: 0 for not at all.
+int likeness(const std::vector<std::string>& arguments, std::string_view source) {
+  const std::string_view name = file_name(source);
+  // sccache runs nvcc's steps itself, on temporary files that start like the source.
+  const std::string_view stem = name.substr(0, name.rfind('.') + 1);
+  int best = 0;
+  for (const std::string& argument : arguments) {
+    best = std::max(best, argument == source                      ? 3
+                          : file_name(argument) == name           ? 2
+                          : file_name(argument).starts_with(stem) ? 1
+                                                                  : 0);
+  }
+  return best;
+}
+
+}  // namespace
+
+template <class Matches>
+void TreeSampler::forget_processes(Matches&& matches) {
+  std::erase_if(processes_, [&](const auto& entry) {
+    if (!matches(entry.second)) return false;
+    if (entry.second.is_held) control_.release(entry.first);
+    holdings_.resident -= entry.second.usage.resident;
+    return true;
+  });
+}
+
+void TreeSampler::start(JobId job, JobRoot root, Seconds now, bool is_widened) {
+  jobs_.emplace(job, Job{std::move(root), JobMeter(now, is_widened)});
+}
+
+JobMeasurement TreeSampler::finish(JobId id, Seconds now) {
+  Job job = std::move(jobs_.extract(id).mapped());
+  // A process whose memory was lost may have ended the job before any sample showed that.
+  bool was_lost = false;
+  forget_processes([&](const Process& process) {
+    was_lost = was_lost || (process.usage.job == id && process.is_held && control_.state(process.usage.id).is_lost);
+    return process.usage.job == id;
+  });
+  JobMeasurement measurement = job.meter.finish(now);
+  measurement.was_ended = job.ended_at || was_lost;
+  return measurement;
+}
+
+std::multimap<JobId, ProcessId> TreeSampler::find_daemon_compilers(Seconds now) {
+  std::vector<JobId> clients;
+  for (const auto& [id, job] : jobs_) {
+    if (!job.root.daemon_source.empty()) clients.push_back(id);
+  }
+  std::multimap<JobId, ProcessId> compilers;
+  if (clients.empty()) return compilers;
+
+  const auto match_to_clients = [&] {
+    for (const ProcessId daemon : daemons_) {
+      for (const ProcessId child : tree_.children_of(daemon)) {
+        const std::string directory = tree_.directory(child);
+        const std::vector<std::string> arguments = tree_.arguments(child);
+        const auto score = [&](JobId id) {
+          const JobRoot& root = jobs_.at(id).root;
+          return root.directory == directory ? likeness(arguments, root.daemon_source) : 0;
+        };
+        if (const JobId best = *std::ranges::max_element(clients, {}, score); score(best) > 0)
+          compilers.emplace(best, child);
+      }
+    }
+  };
+  match_to_clients();
+  if (!compilers.empty() || now - daemons_sought_at_ < kDaemonSearchInterval) return compilers;
+  daemons_sought_at_ = now;
+  daemons_ = tree_.find("sccache");
+  // The clients have the same name, and what they start is in their jobs already.
+  std::erase_if(daemons_, [&](ProcessId process) { return tree_.arguments(process).size() > 1; });
+  match_to_clients();
+  return compilers;
+}
+
+void TreeSampler::sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park) {
+  ++samples_;
+  tree_.refresh();
+  const std::multimap<JobId, ProcessId> in_daemons = find_daemon_compilers(now);
+  // The client that starts a daemon is its parent for a moment, but the daemon is no part of that job.
+  std::set<ProcessId> not_ours(daemons_.begin(), daemons_.end());
+  for (const auto& [id, job] : jobs_) not_ours.insert(job.root.process);
+
+  for (auto& entry : jobs_) {
+    Job& job = entry.second;
+    std::vector<ProcessId> roots = {job.root.process};
+    for (auto [compiler, end] = in_daemons.equal_range(entry.first); compiler != end; ++compiler)
+      roots.push_back(compiler->second);
+    const auto leave_out = [&](ProcessId process) {
+      const bool is_build = std::ranges::find(other_builds, process, &RegistryEntry::id) != other_builds.end();
+      if (is_build) job.meter.note_nested_build(tree_.directory(process));
+      return is_build || (process != job.root.process && not_ours.contains(process));
+    };
+    take_in(
+        entry.first, job,
+        tree_.measure(roots, leave_out, with_swap ? ProcessTree::Detail::kMemoryAndSwap : ProcessTree::Detail::kMemory),
+        now, can_park);
+  }
+  forget_processes([&](const Process& process) { return process.last_sample != samples_; });
+  holdings_.resident = 0;
+  for (const auto& [id, process] : processes_) holdings_.resident += process.usage.resident;
+}
+
+TreeSampler::Process& TreeSampler::identify(const ProcessSample& sample, JobId job) {
+  Process& process = processes_[sample.id];
+  if (process.birth != sample.birth || process.usage.job != job) {
+    if (process.is_held) control_.release(sample.id);
+    process = {.usage = {sample.id, job}, .birth = sample.birth};
+  }
+  process.last_sample = samples_;
+  if (process.name == sample.name) return process;
+
+  const std::vector<std::string> arguments = tree_.arguments(sample.id);
+  // A process that is in the middle of starting a program has no arguments yet, so it is asked again next time.
+  if (!arguments.empty()) process.name = sample.name;
+  const std::string_view called = arguments.empty() ? "" : file_name(arguments.front());
+  process.program = called.starts_with(sample.name) && is_compiler(called) ? called : sample.name;
+  process.is_compiler = is_compiler(process.program) || is_compiler(called);
+  process.architecture = process.is_compiler ? architecture_in(arguments) : "";
+  process.only_preprocesses = std::ranges::find(arguments, "-E") != arguments.end();
+  return process;
+}
+
+void TreeSampler::read_control_state(Process& process, Bytes resident, Job& job, Seconds now) {
+  ProcessUsage& usage = process.usage;
+  const ProcessControl::State state = process.is_held ? control_.state(usage.id) : ProcessControl::State();
+  // While pieces are on their way, the two figures are not of the same moment. The sum cannot have changed.
+  usage.parked = state.is_moving ? std::max<Bytes>(usage.size() - resident, 0) : state.parked;
+  usage.resident = resident;
+  usage.is_moving = state.is_moving;
+  usage.can_park = usage.can_park && state.can_park_more;
+  usage.can_hold = usage.can_hold && state.is_held;
+  if (state.is_lost) job.ended_at = job.ended_at.value_or(now);
+}
+
+void TreeSampler::take_in(JobId id, Job& job, const std::vector<ProcessSample>& samples, Seconds now, bool can_park) {
+  std::vector<MeteredProcess> metered;
+  for (const ProcessSample& sample : samples) {
+    Process& process = identify(sample, id);
+    const Process* parent = sample.parent ? &processes_.at(samples[*sample.parent].id) : nullptr;
+    const bool is_under_compiler = parent != nullptr && parent->runs_compilers;
+    const bool is_compiler = process.is_compiler || is_under_compiler;
+    const bool is_under_limit = parent != nullptr && parent->limits_time;
+    // CMake also stands above nested builds and compiler launchers, where it sets no limit.
+    const bool is_timed = is_under_limit && !(is_compiler && parent->program == "cmake");
+    process.limits_time = sets_time_limits(process.program) ||
+                          (is_timed && !(is_build_tool(process.program) && parent->program == "cmake"));
+    process.runs_compilers = is_compiler || is_compiler_cache(process.program);
+
+    ProcessUsage& usage = process.usage;
+    usage.role = job.root.is_console ? Role::kConsole
+                 : is_timed          ? Role::kUnderTimeLimit
+                 : is_compiler       ? Role::kCompiler
+                                     : Role::kOther;
+    usage.program = process.program;
+    usage.cpu_time = sample.cpu_time;
+    usage.has_children = sample.has_children;
+    usage.can_park = can_park;
+    usage.can_hold = can_park ? usage.can_hold : process.may_be_seen_held();
+    read_control_state(process, sample.resident, job, now);
+    holdings_.mapped = std::max(holdings_.mapped, sample.mapped);
+    if (job.ended_at && now > *job.ended_at + kGraceToEnd) control_.end(sample.id, true);
+
+    const bool compiles = process.is_compiler && !process.only_preprocesses && !usage.has_children &&
+                          (is_back_end(process.program) || is_under_compiler || usage.size() > kLargestCacheLookup);
+    metered.push_back({usage, process.architecture, process.is_held, compiles});
+    metered.back().usage.resident += sample.swapped;
+  }
+  job.meter.add(now, metered);
+}
+
+std::vector<ProcessUsage> TreeSampler::usage() const {
+  std::vector<ProcessUsage> all;
+  all.reserve(processes_.size());
+  for (const auto& [id, process] : processes_) all.push_back(process.usage);
+  return all;
+}
+
+std::string_view TreeSampler::program_of(ProcessId process) const {
+  const auto found = processes_.find(process);
+  return found == processes_.end() ? std::string_view() : found->second.program;
+}
+
+void TreeSampler::hold(ProcessId id) {
+  Process& process = processes_.at(id);
+  process.is_held = true;
+  control_.hold(id, process.may_be_seen_held());
+}
+
+void TreeSampler::release(ProcessId id) {
+  processes_.at(id).is_held = false;
+  control_.release(id);
+}
+
+void TreeSampler::end(JobId job, Seconds now) {
+  jobs_.at(job).ended_at = now;
+  for (const auto& [id, process] : processes_) {
+    if (process.usage.job == job) control_.end(id, process.usage.size() >= kLargeProcess);
+  }
+}
+
+void TreeSampler::kill_held_compilers() {
+  for (const auto& [id, process] : processes_) {
+    if (process.is_held && process.is_compiler && !process.usage.has_children) control_.end(id, true);
+  }
+}
+
+}  // namespace memninja

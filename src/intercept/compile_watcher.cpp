@@ -1,0 +1,162 @@
+// Scans the processes below this one before each of the governor's samples, on the governor's thread.
+
+#include "memninja/intercept/compile_watcher.hpp"
+
+#include <utility>
+
+#include "memninja/base/diagnostics.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/base/strings.hpp"
+#include "memninja/platform/system.hpp"
+
+namespace memninja {
+
+namespace {
+/// A step that is no compile is worth reporting only from this size on.
+constexpr Bytes kSmallestReportedStep = 16 * kMiB;
+}  // namespace
+
+CompileWatcher::CompileWatcher(RunFolder* folder, const std::optional<MemoryCap>& cap,
+                               const std::optional<std::string>& profiles)
+    : folder_(folder),
+      profiler_(profiles),
+      nvcc_flags_(nvcc_flags_in_environment()),
+      governor_({}, cap, [](ProcessId, bool) {}) {}
+
+void CompileWatcher::keep_watching() {
+  governor_.keep_ticking([this] { scan(); });
+}
+
+bool CompileWatcher::starts_compile(const ProcessSample& process) {
+  // sccache's compilers run in its daemon, where they are found by their own names.
+  if (is_compiler(process.name) || (is_compiler_cache(process.name) && process.name != "sccache")) return true;
+  const std::vector<std::string> arguments = process.name.size() >= ProcessSample::kShortestCutName
+                                                 ? tree_->arguments(process.id)
+                                                 : std::vector<std::string>();
+  return !arguments.empty() && is_compiler(arguments.front());
+}
+
+void CompileWatcher::scan() {
+  const std::vector<ProcessId> other_builds = governor_->other_builds();
+  for (auto& [id, watched] : watched_) watched.is_seen = false;
+  tree_->refresh();
+  const ProcessId self = own_process();
+  const auto is_other_build = [&](ProcessId process) {
+    return std::ranges::find(other_builds, process) != other_builds.end();
+  };
+  const std::vector<ProcessSample> processes =
+      tree_->measure({&self, 1}, is_other_build, ProcessTree::Detail::kNamesOnly);
+
+  const std::scoped_lock lock(mutex_);
+  std::vector<bool> is_in_compile(processes.size());
+  std::vector<std::size_t> fresh;
+  for (std::size_t i = 1; i < processes.size(); ++i) {
+    const ProcessSample& process = processes[i];
+    const std::size_t parent = process.parent.value_or(0);
+    is_in_compile[i] = is_in_compile[parent];
+    if (is_in_compile[i]) continue;
+    const auto known = watched_.find(process.id);
+    if (known != watched_.end() && known->second.birth == process.birth && known->second.name == process.name) {
+      known->second.is_seen = true;
+      is_in_compile[i] = known->second.is_compile;
+      continue;
+    }
+    is_in_compile[i] = starts_compile(process);
+    if (is_in_compile[i] || (is_build_tool(processes[parent].name) && !is_build_tool(process.name))) fresh.push_back(i);
+  }
+  take_news();
+  std::erase_if(watched_, [&](const auto& entry) {
+    if (!entry.second.is_seen) finish(entry.second);
+    return !entry.second.is_seen;
+  });
+  for (const std::size_t i : fresh) adopt(processes[i], is_in_compile[i]);
+}
+
+void CompileWatcher::take_news() {
+  const Governor::News news = governor_->take_news();
+  if (!recorder_) return;
+  recorder_->note(news);
+  summary_.count(news);
+  for (const Governor::Event& event : diagnostics_enabled() ? news.events : std::vector<Governor::Event>())
+    diagnose("{}", explain_event(event, "a job"));
+}
+
+void CompileWatcher::adopt(const ProcessSample& process, bool is_compile) {
+  Watched watched{{}, process.birth, process.name, is_compile, tree_->directory(process.id)};
+  CommandInfo command =
+      is_compile ? read_arguments(tree_->arguments(process.id), nvcc_flags_) : CommandInfo{.program = process.name};
+  const std::string output = command.output.empty() ? process.name : command.output;
+  watched.profiled = profiler_.describe(std::move(command), {watched.directory, output});
+  watched.spec = profiler_.specify(watched.profiled, watched.profiled.command.is_compiler());
+  // Only whoever started it could run it again.
+  watched.spec.is_plain = false;
+  if (is_compile) watched.spec.job_class = JobClass::kCompiler;
+  if (!recorder_) {
+    governor_->take_news();
+    recorder_.emplace(folder_ != nullptr ? std::vector{folder_->new_record_path()} : std::vector<std::string>(),
+                      RecordHeader{current_directory(), governor_->now(), usable_cores()});
+  }
+  watched.job = governor_->adopt(watched.spec, {process.id});
+  watched.spec.estimate = {};
+  totals_.running += is_compile ? 1 : 0;
+  watched_.emplace(process.id, std::move(watched));
+}
+
+void CompileWatcher::finish(const Watched& watched) {
+  const CommandInfo& command = watched.profiled.command;
+  const bool kernel_killed = governor_->saw_kernel_kill(watched.job);
+  const JobMeasurement measurement = governor_->finish(watched.job);
+  // Its status goes to its parent, so the output has to tell.
+  const bool has_failed = !command.output.empty() && command.output != "-" && !command.output.starts_with("/dev/") &&
+                          read_file_head(join_path(watched.directory, command.output), 0).size == 0;
+  const Outcome outcome = measurement.was_ended || (has_failed && kernel_killed) ? Outcome::kKilled
+                          : has_failed                                           ? Outcome::kFailed
+                          : command.cached && !measurement.had_back_end          ? Outcome::kCached
+                                                                                 : Outcome::kSucceeded;
+  governor_->end(watched.job, is_success(outcome) ? outcome : Outcome::kFailed);
+  recorder_->end_run(watched.job, measurement, outcome, governor_->now());
+  RecordedJob recorded = recorder_->close(watched.job, watched.profiled, watched.spec);
+  totals_.running -= watched.is_compile ? 1 : 0;
+  if (is_directory_of_checks(watched.directory + "/") || contains(command.source, "conftest.")) {
+    totals_.checks += watched.is_compile ? 1 : 0;
+    return;
+  }
+  if (!watched.is_compile && recorded.peak() < kSmallestReportedStep) return;
+
+  if (command.is_compiler()) profiler_.learn(watched.profiled, measurement.observation, outcome);
+  const std::string name = watched.profiled.name();
+  summary_.count_peak(name, recorded.peak());
+  totals_.finished += watched.is_compile ? 1 : 0;
+  if (outcome == Outcome::kKilled && totals_.killed_file.empty()) {
+    summary_.count_failure();
+    totals_.killed_file = name;
+    totals_.killed_message =
+        MemoryFailure{watched.profiled, measurement, governor_->status().budget}.in_another_build();
+  }
+  recorded.id = watched.job.value;
+  recorded.output = !command.source.empty() ? command.source : !command.output.empty() ? command.output : watched.name;
+  recorder_->write(recorded);
+  if (folder_ != nullptr)
+    folder_->log(text("{}: {} in {}\n", recorded.command, format_bytes(recorded.peak()),
+                      format_duration(recorded.curve.duration)));
+}
+
+void CompileWatcher::stop(bool interrupted) {
+  governor_.stop_ticking();
+  if (interrupted) governor_->give_up();
+  take_news();
+  for (const auto& [id, watched] : std::exchange(watched_, {})) finish(watched);
+  recorder_.reset();
+}
+
+CompileWatcher::Totals CompileWatcher::totals() {
+  const std::scoped_lock lock(mutex_);
+  return totals_;
+}
+
+std::string CompileWatcher::summary() {
+  const std::scoped_lock lock(mutex_);
+  return summary_.describe();
+}
+
+}  // namespace memninja

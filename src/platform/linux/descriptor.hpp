@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+namespace memninja {
+
+/// An open file descriptor, closed with its owner.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  /// Opens with `flags` of open(2), never to be inherited.
+  Descriptor(std::string_view path, int flags, unsigned mode = 0666);
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  [[nodiscard]] int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+  [[nodiscard]] std::error_code write_all(std::string_view bytes) const;
+  /// Reads from the start to the end. Meant for the kernel's small files, whose size is not known beforehand.
+  [[nodiscard]] std::string read_from_start() const;
+  /// The same in one system call, for a file that the kernel makes whole and that is far smaller than a page.
+  [[nodiscard]] std::string read_short() const;
+
+ private:
+  int number_ = -1;
+};
+
+/// The error in `errno`.
+std::error_code last_error();
+
+/// A file of /proc or /sys; empty if it cannot be read.
+std::string read_kernel_file(std::string_view path);
+
+/// The number after `name` on the line that starts with it, as in `MemTotal:  8 kB` or `anon 4096`; -1 if none does.
+long long kernel_field(std::string_view content, std::string_view name);
+
+}  // namespace memninja

@@ -1,0 +1,92 @@
+// Reads the files that /proc has for each process, and names processes by them.
+
+#include "proc_files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "descriptor.hpp"
+#include "memninja/base/format.hpp"
+#include "memninja/base/hash.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/base/strings.hpp"
+#include "memninja/platform/disk.hpp"
+#include "memninja/platform/process_tree.hpp"
+
+namespace memninja {
+
+namespace {
+
+/// Stands for this boot of this machine, and for the namespace in which process ids count.
+const std::string& id_space() {
+  static const std::string name = [] {
+    struct stat ids {};
+    ::stat("/proc/self/ns/pid", &ids);
+    return text("{:016x}", rapid_hash(text("{} {}", read_kernel_file("/proc/sys/kernel/random/boot_id"), ids.st_ino)));
+  }();
+  return name;
+}
+
+}  // namespace
+
+Bytes page_size() {
+  static const Bytes size = ::sysconf(_SC_PAGESIZE);
+  return size;
+}
+
+std::string read_process_file(pid_t pid, std::string_view name) {
+  return read_kernel_file(text("/proc/{}/{}", pid, name));
+}
+
+std::vector<pid_t> numbered_entries(const std::string& directory) {
+  std::vector<pid_t> numbers;
+  for (const std::string& path : list_directory(directory)) {
+    if (const auto number = parse_number<pid_t>(file_name(path))) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+ProcessStat read_stat(pid_t pid) {
+  constexpr std::uint64_t kForkedWithoutExec = 0x40;
+  static const auto ticks_per_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
+  // `PID (NAME) STATE PARENT ...`, where the name may hold anything.
+  const std::string line = Descriptor(text("/proc/{}/stat", pid), O_RDONLY).read_short();
+  const std::size_t name_start = line.find('(') + 1;
+  const std::size_t name_end = line.rfind(')');
+  if (name_end == std::string::npos) return {};
+  const auto fields = split(std::string_view(line).substr(name_end + 1), " ");
+  // proc(5) counts from 1, and the state is its third field.
+  const auto field = [&](std::size_t number) { return leading_number<std::uint64_t>(fields[number - 3]); };
+  if (fields.size() < 26) return {};
+  return {.name = line.substr(name_start, name_end - name_start),
+          .state = fields[0][0],
+          .parent = static_cast<pid_t>(field(4)),
+          .runs_parents_program = (field(9) & kForkedWithoutExec) != 0,
+          .cpu_time = static_cast<double>(field(14) + field(15)) / ticks_per_second,
+          .threads = static_cast<int>(field(20)),
+          .birth = field(22),
+          .stack_start = field(28)};
+}
+
+ProcessId own_process() { return process_with(::getpid()); }
+
+bool is_ancestor(ProcessId process) {
+  pid_t ancestor = ::getppid();
+  while (ancestor > 1 && ancestor != pid_of(process)) ancestor = read_stat(ancestor).parent;
+  return ancestor == pid_of(process);
+}
+
+std::string unique_name_of(ProcessId process) {
+  return text("{}-{}-{}", id_space(), process.value, read_stat(pid_of(process)).birth);
+}
+
+std::optional<bool> is_running(std::string_view unique_name) {
+  if (take_until(unique_name, '-') != id_space()) return std::nullopt;
+  const ProcessStat stat = read_stat(leading_number<pid_t>(take_until(unique_name, '-')));
+  const auto birth = leading_number<std::uint64_t>(unique_name);
+  // Without /proc, no process has a birth.
+  return birth == 0 ? std::nullopt : std::optional(stat.is_alive() && stat.birth == birth);
+}
+
+}  // namespace memninja

@@ -1,0 +1,260 @@
+// The part of `ProcessLine` that makes one decision: line up, choose who runs, make room, then stop and start.
+
+#include "memninja/sched/process_line.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace memninja {
+
+namespace {
+
+/// Shorter spells are a compiler reading its own code for the first time.
+constexpr Seconds kThrashing = 1;
+
+Bytes highest_sum(const Outlook& booked, const Outlook& added) {
+  Bytes highest = 0;
+  for (std::size_t i = 0; i < booked.size(); ++i) highest = std::max(highest, added[i] > 0 ? booked[i] + added[i] : 0);
+  return highest;
+}
+
+}  // namespace
+
+void ProcessLine::decide(const Conditions& conditions, std::vector<Decision>& decisions) {
+  conditions_ = conditions;
+  decisions_ = &decisions;
+  MemoryView& memory = conditions_.memory;
+  least_foreign_ = std::min(least_foreign_, memory.foreign);
+  if (memory.thrashed_for >= kThrashing && now_ - thrash_answered_ >= kThrashing) {
+    thrash_reserve_ = std::min(thrash_reserve_ + policy_.headroom_under(memory.limit), memory.limit / 3);
+    thrash_answered_ = now_;
+  }
+  memory.budget -= thrash_reserve_ + memory.promised;
+  memory.brake -= memory.promised;
+  watch_for_standstill();
+
+  const bool has_rules = std::ranges::any_of(
+      processes_, [](const auto& entry) { return entry.second.job->is_widened || entry.second.job->is_serial; });
+  summary_.is_braking = in_use() > memory.brake;
+  if (!summary_.holds_any && !has_rules && !was_short_ && std::max(in_use(), conditions.expected) < memory.budget) {
+    summary_.planned = summary_.resident;
+    summary_.extra_processes = 0;
+    return;
+  }
+  braking_since_ = summary_.is_braking ? std::optional(braking_since_.value_or(now_)) : std::nullopt;
+
+  pass_turn();
+  line_up();
+  choose_who_runs();
+  const Bytes leaving = memory.can_park ? park_from_the_back() : end_jobs_from_the_back();
+  const bool first_may_pass = first_may_pass_brake(leaving);
+  stop_and_start(first_may_pass);
+  if (first_may_pass && summary_.is_braking) watch_lone_process();
+  summarise();
+}
+
+void ProcessLine::line_up() {
+  const MemoryView& memory = conditions_.memory;
+  line_.clear();
+  for (auto& [id, process] : processes_) line_.push_back(&process);
+  std::ranges::sort(line_, {}, [&](const Process* process) {
+    const Role role = process->usage.role;
+    const bool is_urgent = role == Role::kUnderTimeLimit && process->demoted == 0;
+    // Where making room loses work, a job's later process must not push out an older one of another job.
+    return std::tuple(process->can_yield(), !is_urgent, process->usage.id != turn_, process->demoted, role,
+                      memory.can_park ? process->job->rank : 0, process->usage.has_children, process->birth);
+  });
+  const auto yielding = std::ranges::find_if(line_, &Process::can_yield);
+  const auto first = std::find_if(
+      yielding, line_.end(), [](const Process* process) { return process->is_worker() && !process->job->is_ending; });
+  first_ = first == line_.end() ? nullptr : *first;
+  if (first_ != nullptr) std::rotate(yielding, first, first + 1);
+
+  const bool waited = std::exchange(
+      waits_for_others_, first_ != nullptr && first_->usage.size() > memory.brake && expects_memory_back(memory));
+  if (waits_for_others_ && !waited) emit(Action::kWait, Reason::kOthersHold, *first_, first_->usage.size());
+  if (waits_for_others_ && waited) patience_left_ -= elapsed_;
+  if (waits_for_others_ || memory.has_older_build) first_ = nullptr;
+}
+
+bool ProcessLine::can_be_moved(const Process& process) const {
+  if (!process.can_yield()) return false;
+  return conditions_.memory.can_park ? process.usage.can_park && process.is_large : process.job->may_be_ended;
+}
+
+Seconds ProcessLine::horizon() const {
+  const MemoryView& memory = conditions_.memory;
+  if (memory.can_park)
+    return policy_.lookahead * static_cast<double>(std::max<Bytes>(memory.budget, 0)) / memory.parking_speed;
+  Seconds longest = 0;
+  for (const Process* process : line_) longest = std::max(longest, process->forecast.time_left());
+  return longest;
+}
+
+Outlook ProcessLine::outlook_of(const Process& process, Seconds horizon) const {
+  // A guess pays only where being wrong loses work.
+  const bool guesses = !conditions_.memory.can_park && process.is_worker() && !process.forecast.has_curve() &&
+                       !process.forecast.is_past_peak();
+  const JobSpec& spec = *process.job->spec;
+  return process.forecast.until(
+      horizon, guesses ? std::max(peaks_.expected(spec.family, process.program), spec.estimate.at_least) : 0);
+}
+
+void ProcessLine::choose_who_runs() {
+  const MemoryView& memory = conditions_.memory;
+  const Seconds span = horizon();
+  Bytes fixed = 0;
+  for (const Process* process : line_) fixed += can_be_moved(*process) ? 0 : process->usage.resident;
+  Outlook booked;
+  booked.fill(fixed);
+  int cores = was_short_ ? static_cast<int>(policy_.compilers_per_core * conditions_.cores) : INT32_MAX;
+  int slots = conditions_.idle_slots;
+  std::map<const RunningJob*, int> running_compilers;
+  summary_.extra_processes = 0;
+
+  for (Process* process : line_) {
+    const ProcessUsage& usage = process->usage;
+    Outlook added = outlook_of(*process, span);
+    for (Bytes& step : added) step = std::max<Bytes>(step - (can_be_moved(*process) ? 0 : usage.resident), 0);
+    added[0] = std::max<Bytes>(added[0], 1);
+    const bool is_compiler = usage.role == Role::kCompiler;
+    const bool needs_core = is_compiler && process->is_worker();
+    const bool is_extra = needs_core && running_compilers[process->job] > 0;
+    const bool needs_slot = is_extra && process->job->is_widened;
+    const Bytes margin = process->held_since && !process->should_run && process->is_worker()
+                             ? scaled(memory.budget, policy_.resume_margin)
+                             : 0;
+    // Other processes yield only when the kernel would otherwise kill.
+    const Bytes room = is_compiler ? memory.budget : memory.brake - policy_.small_process;
+    const bool has_turn = usage.id == turn_ && !memory.has_older_build && !waits_for_others_;
+
+    process->reason = process == first_                                                        ? Reason::kFirstInLine
+                      : !process->can_yield() || !process->is_large || process->job->is_ending ? Reason::kFits
+                      : has_turn && !memory.can_park                                           ? Reason::kTurn
+                      : is_extra && process->job->is_serial                                    ? Reason::kAlone
+                      : highest_sum(booked, added) + margin > room                             ? Reason::kNoRoom
+                      : has_turn                                                               ? Reason::kTurn
+                      : needs_slot && slots <= 0                                               ? Reason::kNoSlot
+                      : needs_core && cores <= 0                                               ? Reason::kNoCore
+                                                                                               : Reason::kFits;
+    process->should_run =
+        process->reason == Reason::kFits || process->reason == Reason::kFirstInLine || process->reason == Reason::kTurn;
+    was_short_ = was_short_ || process->reason == Reason::kNoRoom;
+    summary_.extra_processes += needs_slot && (process->should_run || process->reason == Reason::kNoSlot) ? 1 : 0;
+    // A turn that cannot be taken, because a process under a time limit has the room, goes to the next.
+    if (usage.id == turn_ && !process->should_run) turn_left_ -= elapsed_;
+    if (!process->should_run) continue;
+    for (std::size_t i = 0; i < booked.size(); ++i) booked[i] += added[i];
+    cores -= needs_core ? 1 : 0;
+    slots -= needs_slot ? 1 : 0;
+    if (needs_core) ++running_compilers[process->job];
+  }
+  summary_.planned = std::ranges::max(booked);
+}
+
+Bytes ProcessLine::park_from_the_back() {
+  Bytes leaving = 0;
+  Bytes returning = 0;
+  for (const Process* process : line_) {
+    if (process->should_run) returning += process->usage.parked;
+    if (!process->should_run && process->usage.can_park)
+      leaving += std::clamp<Bytes>(process->parking_goal - process->usage.parked, 0, process->usage.resident);
+  }
+  Bytes excess = summary_.resident + returning - leaving - conditions_.memory.budget;
+  for (auto last = line_.rbegin(); last != line_.rend() && excess > 0; ++last) {
+    Process& process = **last;
+    const Bytes goal = std::max(process.parking_goal, process.usage.parked);
+    // Parking a little more than is needed keeps it ahead of the growth.
+    const Bytes more = std::min(excess + policy_.lead_under(conditions_.memory.limit) / 2, process.usage.size() - goal);
+    if (process.should_run || !can_be_moved(process) || more <= 0) continue;
+    if (!process.held_since) emit(Action::kHold, process.reason, process, process.usage.size());
+    process.held_since = process.held_since.value_or(now_);
+    process.parking_goal = goal + more;
+    process.is_restoring = false;
+    emit(Action::kPark, Reason::kNoRoom, process, process.parking_goal);
+    excess -= more;
+    leaving += more;
+  }
+  return leaving;
+}
+
+// Where processes cannot be parked, the only way to get memory back is to end a job and run it again.
+Bytes ProcessLine::end_jobs_from_the_back() {
+  Bytes leaving = 0;
+  for (const Process* process : line_) leaving += process->job->is_ending ? process->usage.resident : 0;
+  for (auto last = line_.rbegin(); last != line_.rend() && summary_.resident - leaving > conditions_.memory.brake;
+       ++last) {
+    const Process& process = **last;
+    RunningJob& job = *process.job;
+    const bool frees_much = job.size > conditions_.memory.limit / 100;
+    const bool is_own = first_ != nullptr && &job == first_->job;
+    if (process.should_run || !job.may_be_ended || job.is_ending || !frees_much ||
+        (is_own && (job.is_serial || summary_.resident > 2 * job.size)))
+      continue;
+    job.is_ending = true;
+    leaving += job.size;
+    emit(Action::kEnd, is_own ? Reason::kAlone : Reason::kNoRoom, process, job.size);
+  }
+  return leaving;
+}
+
+bool ProcessLine::first_may_pass_brake(Bytes leaving) const {
+  const bool awaits_younger_build =
+      conditions_.memory.has_younger_build && braking_since_ && now_ - *braking_since_ < policy_.standstill;
+  return first_ != nullptr && leaving == 0 && !awaits_younger_build;
+}
+
+// With nothing left to give up, the kernel decides whether the first in line fits. These are the two exceptions.
+void ProcessLine::watch_lone_process() {
+  const MemoryView& memory = conditions_.memory;
+  const Bytes last_safe_margin =
+      std::min(memory.limit / 200, 128 * kMiB) + 2 * kMiB + std::min(memory.unseen, memory.limit / 50);
+  const bool would_kill_everything =
+      memory.kills_everything && !memory.can_swap && summary_.resident + last_safe_margin > memory.fatal;
+  const bool is_stuck = first_->job->may_be_ended && !memory.can_swap && memory.thrashed_for > policy_.patience;
+  if (!would_kill_everything && !is_stuck) return;
+  first_->job->is_ending = true;
+  emit(Action::kEnd, Reason::kTooBig, *first_, first_->usage.size());
+}
+
+void ProcessLine::stop_and_start(bool first_may_pass) {
+  Bytes room = conditions_.memory.brake - in_use();
+  for (Process* process : line_) {
+    const ProcessUsage& usage = process->usage;
+    // The first in line needs the small processes of its job, such as its driver.
+    const bool passes_brake =
+        !process->can_yield() || process->job->is_ending ||
+        (first_may_pass && (process == first_ || (process->job == first_->job && !process->is_large))) ||
+        (!process->is_large &&
+         (usage.id == turn_ || (!usage.has_children && now_ - process->last_progress > policy_.standstill)));
+    const bool has_room = room >= usage.parked || passes_brake;
+    if (process->should_run && !has_room) process->reason = Reason::kBrake;
+    if (process->should_run && has_room) room -= usage.parked;
+
+    if (!process->should_run || !has_room) {
+      if (!process->held_since) emit(Action::kHold, process->reason, *process, usage.size());
+      process->held_since = process->held_since.value_or(now_);
+      // A goal of nothing stops its memory where it is.
+      const bool stops_moving = std::exchange(process->is_restoring, false) ||
+                                (process->should_run && std::exchange(process->parking_goal, 0) > 0);
+      if (stops_moving) emit(Action::kPark, process->reason, *process, 0);
+    } else if (usage.parked > 0 || usage.is_moving) {
+      process->parking_goal = 0;
+      if (!std::exchange(process->is_restoring, true)) emit(Action::kRestore, process->reason, *process, usage.parked);
+    } else if (process->held_since) {
+      process->held_since.reset();
+      process->parking_goal = 0;
+      process->is_restoring = false;
+      if (process->is_large) process->last_progress = now_;
+      emit(Action::kRelease, process->reason, *process, usage.size());
+    }
+  }
+}
+
+void ProcessLine::emit(Action action, Reason reason, const Process& process, Bytes needed) {
+  decisions_->push_back(
+      {action, reason, process.usage.job, process.usage.id, needed, conditions_.memory.budget - summary_.resident});
+}
+
+}  // namespace memninja

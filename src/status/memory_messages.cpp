@@ -1,0 +1,164 @@
+// What memninja says about memory.
+
+#include "memninja/status/memory_messages.hpp"
+
+#include <algorithm>
+
+#include "memninja/base/format.hpp"
+#include "memninja/base/strings.hpp"
+#include "memninja/platform/system.hpp"
+
+namespace memninja {
+
+namespace {
+
+constexpr std::size_t kHeaviestShown = 3;
+
+std::string_view phrase_for(Reason reason) {
+  switch (reason) {
+    case Reason::kFits: return "there is room";
+    case Reason::kFirstInLine: return "it is first in line";
+    case Reason::kTurn: return "it is its turn";
+    case Reason::kNoRoom: return "the budget is used up";
+    case Reason::kNoCore: return "memory is short and every core is busy";
+    case Reason::kNoSlot: return "no job slot is idle";
+    case Reason::kBrake: return "parking has not made room yet";
+    case Reason::kAlone: return "a job is to run alone";
+    case Reason::kOthersHold: return "other programs or builds hold the memory";
+    case Reason::kTooBig: return "it does not fit even alone";
+    case Reason::kOutOfRuns: return "it was killed every time";
+  }
+  return {};
+}
+
+/// Only advice that the command's own flags leave open.
+std::string what_would_help(const CommandInfo& command) {
+  const auto has_flag = [&](std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(split(command.shape, " "),
+                               [&](std::string_view flag) { return starts_with_any(flag, prefixes); });
+  };
+  if (!command.is_compiler()) return "make the command need less";
+  std::string advice;
+  if (has_flag({"-flto", "-dlto"})) advice += "leave out link-time optimisation, ";
+  if (has_flag({"-O1", "-O2", "-O3", "-Ofast", "-Os"})) advice += "lower the optimisation level, ";
+  if (has_flag({"-g1", "-g2", "-g3", "-ggdb", "-gdwarf", "-G"}) || contains(" " + command.shape, " -g "))
+    advice += "leave out debug information, ";
+  return advice + (advice.empty() ? "" : "or ") + (command.links ? "use a leaner linker" : "split the file");
+}
+
+std::string describe_limit(const Budget& budget) {
+  const Bytes foreign = budget.view.limit - budget.view.ceiling;
+  std::string words = text("  The limit is {}: {}.", format_bytes(budget.view.limit), budget.source);
+  if (foreign > budget.view.limit / 20)
+    words += text(" Other programs and files in memory hold {} of it.", format_bytes(foreign));
+  return words;
+}
+
+}  // namespace
+
+std::string explain_event(const Governor::Event& event, std::string_view name) {
+  const Decision& decision = event.decision;
+  const std::string subject =
+      event.program.empty() ? std::string(name) : text("{} of {}", printable(event.program), name);
+  const auto line = [&](std::string_view verb, std::string_view figure) {
+    return text("memory: {} {}: {} ({} {}, {} free)", verb, subject, phrase_for(decision.reason), figure,
+                format_bytes(decision.needed), format_bytes(std::max<Bytes>(decision.available, 0)));
+  };
+  switch (decision.action) {
+    case Action::kStart:
+      return decision.width > 1 ? text("memory: widen {} to {}", name, counted(decision.width, "thread")) : "";
+    case Action::kWait: return line("wait with", "needs");
+    case Action::kHold: return line("hold", "has");
+    case Action::kPark: return line("park", "up to");
+    case Action::kRestore: return line("restore", "parked");
+    case Action::kRelease: return line("release", "has");
+    case Action::kEnd: return line("end", "has");
+    default: return {};
+  }
+}
+
+std::string describe_wait_for_others(const Decision& wait, std::string_view name) {
+  return text("{} waits, because {}. It needs over {}, and the build waits {} at most.", name, phrase_for(wait.reason),
+              format_bytes(wait.needed), format_duration(Policy().patience));
+}
+
+std::string describe_retry(const Decision& retry, Outcome outcome, std::string_view name) {
+  const std::string_view fate = outcome == Outcome::kEnded    ? "was stopped to free memory"
+                                : outcome == Outcome::kKilled ? "was killed"
+                                                              : "ran out of memory";
+  const std::string reached = retry.needed > 0 ? text(" at {}", format_bytes(retry.needed)) : "";
+  return text("{} {}{}; retrying {}", name, fate, reached, retry.reason == Reason::kAlone ? "alone" : "later");
+}
+
+std::string MemoryFailure::after_giving_up(const Decision& verdict) const {
+  const bool is_far_below = verdict.needed < budget.view.ceiling / 2;
+  const std::string stage = measurement.heaviest.empty() ? "" : text(" in {}", printable(measurement.heaviest));
+  return text(
+      "{} {}: running alone, it reached {}{} and needed more.\n{}{}\n  What would help: more memory or swap; or {}.",
+      job.name(), is_far_below ? "was killed or refused memory every time" : "does not fit in memory",
+      format_bytes(verdict.needed), stage, describe_limit(budget),
+      is_far_below ? "\n  That is far above what it reached, so look for a tighter limit: a sandbox, earlyoom or "
+                     "vm.overcommit_memory."
+                   : "",
+      what_would_help(job.command));
+}
+
+std::string MemoryFailure::without_retry(Outcome outcome) const {
+  const std::string_view fate = outcome == Outcome::kEnded    ? "was stopped just before memory ran out"
+                                : outcome == Outcome::kKilled ? "was killed for lack of memory"
+                                                              : "ran out of memory";
+  return text(
+      "{} {}, after it reached {}. It is not run again, because it is not a plain compile or link.\n{}\n  What would "
+      "help: more memory or swap; or {}.",
+      job.name(), fate, format_bytes(measurement.observation.curve.peak()), describe_limit(budget),
+      what_would_help(job.command));
+}
+
+std::string MemoryFailure::in_another_build() const {
+  return text(
+      "{} was killed for lack of memory, after it reached {}.\n{}\n  What would help: {}more memory or swap; or {}.",
+      job.name(), format_bytes(measurement.observation.curve.peak()), describe_limit(budget),
+      budget.view.can_park ? "" : "fewer jobs, or a system that allows ptrace; ", what_would_help(job.command));
+}
+
+std::string MemoryFailure::under_ulimit() const {
+  const auto limit = address_space_limit();
+  const std::string source =
+      limit ? text("{} for each process: ulimit -v or -d", format_bytes(*limit)) : "the ulimit in its own command";
+  return text(
+      "{} was refused memory, and waiting cannot cure that.\n  The limit is {}.\n  What would help: a higher ulimit; "
+      "or {}.",
+      job.name(), source, what_would_help(job.command));
+}
+
+void MemorySummary::count(const Governor::News& news) {
+  for (const auto& [time, decision, program] : news.events) {
+    waits_ += decision.action == Action::kWait ? 1 : 0;
+    if (decision.action == Action::kHold && decision.reason != Reason::kNoSlot)
+      held_.emplace(decision.job, decision.process);
+    if (decision.action == Action::kPark) parked_.emplace(decision.job, decision.process);
+  }
+  for (const Governor::MemorySample& sample : news.samples) {
+    if (sample.used >= peak_.used) peak_ = sample;
+  }
+}
+
+void MemorySummary::count_peak(std::string name, Bytes peak) {
+  heaviest_.emplace_back(peak, std::move(name));
+  std::ranges::sort(heaviest_, std::greater{});
+  heaviest_.resize(std::min(heaviest_.size(), kHeaviestShown));
+}
+
+std::string MemorySummary::describe() const {
+  if (waits_ + retries_ == 0 && held_.empty() && parked_.empty() && !has_failure_) return {};
+  std::string words = text("memory was short: peak {} of {}; {} held, {} parked, {}, {} {}", format_bytes(peak_.used),
+                           format_bytes(std::max(peak_.limit, peak_.used)),
+                           held_.size() == 1 ? "1 process" : text("{} processes", held_.size()), parked_.size(),
+                           counted(waits_, "wait"), retries_, retries_ == 1 ? "retry" : "retries");
+  for (const auto& entry : heaviest_)
+    words += text("{} {} ({})", &entry == &heaviest_.front() ? "\n  heaviest:" : ",", entry.second,
+                  format_bytes(entry.first));
+  return words;
+}
+
+}  // namespace memninja

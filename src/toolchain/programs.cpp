@@ -1,0 +1,90 @@
+// The names of compilers, linkers and the programs around them.
+
+#include "memninja/toolchain/programs.hpp"
+
+#include "memninja/base/path.hpp"
+#include "memninja/base/strings.hpp"
+
+namespace memninja {
+
+namespace {
+
+Driver driver_of_plain_name(std::string_view name) {
+  if (name == "nvcc") return Driver::kNvcc;
+  if (is_one_of(name, {"gcc", "g++", "cc", "c++", "gfortran", "f95", "gccgo", "gdc", "mpicc", "mpicxx", "mpic++",
+                       "mpif90", "mpifort"}))
+    return Driver::kGcc;
+  if (is_one_of(name, {"clang", "clang++", "hipcc", "amdclang", "amdclang++", "icx", "icpx", "flang", "flang-new",
+                       "emcc", "em++", "armclang"}))
+    return Driver::kClang;
+  if (is_one_of(name, {"cl", "clang-cl"})) return Driver::kMsvc;
+  if (is_one_of(name, {"ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "ld64.lld", "lld", "mold", "lld-link",
+                       "link.exe", "nvlink"}))
+    return Driver::kLinker;
+  if (is_one_of(name, {"rustc", "swiftc", "icc", "icpc", "ifort", "ifx", "nvc", "nvc++", "nvfortran", "ptxas", "ldc2"}))
+    return Driver::kOtherCompiler;
+  return Driver::kNone;
+}
+
+}  // namespace
+
+Driver driver_named(std::string_view program) {
+  const std::string lower = lower_case(program.substr(program.find_last_of("/\\") + 1));
+  std::string_view name = lower;
+  if (name.ends_with(".exe") && name != "link.exe") name.remove_suffix(4);
+  if (ends_with_any(name, {"-posix", "-win32"})) name.remove_suffix(6);
+  if (const std::size_t end = name.find_last_not_of("0123456789.-"); end != std::string_view::npos)
+    name = name.substr(0, end + 1);
+  if (const Driver driver = driver_of_plain_name(name); driver != Driver::kNone) return driver;
+  // Only a target's name comes before the dash in `arm-none-eabi-gcc`; `run-cc` and `check-ld` are scripts.
+  const std::size_t dash = name.rfind('-');
+  if (dash == std::string_view::npos) return Driver::kNone;
+  const std::string_view last = name.substr(dash + 1);
+  const bool has_target =
+      name.find('-') < dash || is_one_of(last, {"gcc", "g++", "c++", "clang", "clang++", "gfortran"});
+  return has_target ? driver_of_plain_name(last) : Driver::kNone;
+}
+
+bool is_back_end(std::string_view name) {
+  return is_one_of(name, {"cc1",  "cc1plus",  "cc1obj",   "cc1objplus",  "f951",           "gnat1",    "d21",
+                          "go1",  "lto1",     "lto1-wpa", "lto1-ltrans", "lto-wrapper",    "as",       "collect2",
+                          "cicc", "cudafe++", "ptxas",    "fatbinary",   "swift-frontend", "rust-lld", "llc"});
+}
+
+bool is_compiler(std::string_view program) {
+  const std::string_view name = file_name(program);
+  return is_back_end(name) || starts_with_any(name, {"clang-tidy", "include-what-you-use"}) ||
+         driver_named(name) != Driver::kNone;
+}
+
+bool is_compiler_cache(std::string_view name) { return is_one_of(name, {"ccache", "sccache", "buildcache"}); }
+
+bool is_remote_launcher(std::string_view name) {
+  return is_one_of(name, {"distcc", "icecc", "pump", "gomacc", "rewrapper"});
+}
+
+bool is_wrapper(std::string_view name) {
+  return is_compiler_cache(name) || is_remote_launcher(name) ||
+         is_one_of(name, {"env", "exec", "time", "nice", "ionice", "timeout", "stdbuf", "flock", "command", "taskset",
+                          "xcrun", "wine", "{", "then", "do"});
+}
+
+// CMake limits the time of gtest_discover_tests and of many scripts.
+bool sets_time_limits(std::string_view name) { return is_one_of(name, {"timeout", "timelimit", "ctest", "cmake"}); }
+
+bool is_build_tool(std::string_view name) {
+  return is_one_of(name, {"make", "gmake", "bmake", "ninja", "ninja-build", "samu", "n2"});
+}
+
+std::string architecture_in(std::span<const std::string> arguments) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const bool is_named = arguments[i] == "-arch" && i + 1 < arguments.size();
+    const std::string_view value = is_named                             ? arguments[i + 1]
+                                   : arguments[i].starts_with("-arch=") ? std::string_view(arguments[i]).substr(6)
+                                                                        : "";
+    if (starts_with_any(value, {"sm_", "compute_"})) return "sm_" + std::string(value.substr(value.find('_') + 1, 8));
+  }
+  return {};
+}
+
+}  // namespace memninja

@@ -1,0 +1,74 @@
+"""memninja-run governs compilers that no memninja starts."""
+
+import json
+import re
+import sys
+
+import pytest
+from replay import TRACES, load_trace, replay, write_toolchain
+from rig import BIN, MEMNINJA_RUN, need, ninja
+
+OBJECTS = [f"heavy{number}.o" for number in range(4)]
+SCRIPT = "for n in 0 1 2 3; do g++ -c heavy$n.cpp & done; wait"
+
+
+@pytest.mark.parametrize("way", ["make", "the real ninja", "a script"])
+def test_compiles_finish_however_they_are_started_and_with_no_environment(project, limits, way):
+    need("make")
+    project.compiles(4)
+    command = {"make": ["make", "-j4", *OBJECTS], "the real ninja": [ninja(), "-j4"], "a script": ["sh", "-c", SCRIPT]}[way]
+    bare = ["env", "-i", "PATH=/usr/bin:/bin", *command]
+    assert project.build_under(300, *bare[1:], tool="env").oom_kills > 0
+    for name in OBJECTS:
+        (project / name).unlink(missing_ok=True)
+
+    said = project.finishes_under(300, *bare, tool=MEMNINJA_RUN)
+    assert "watched 4 compiles" in said and re.search(r"[1-4] parked.*\n  heaviest: heavy\d.cpp", said)
+    report = json.loads(project.build("-t", "memory", "--json", "--last-run").stdout)
+    sources = [name.replace(".o", ".cpp") for name in OBJECTS]
+    assert sorted(job["output"] for job in report["jobs"]) == sources
+    assert sorted(each["name"] for each in json.loads(project.build("-t", "profiles", "export").stdout)["profiles"]) == sources
+
+
+def test_the_steps_of_a_makefile_yield_too(project, limits):
+    project.write("Makefile", "all: a b\na b:\n\t./tool 200 800 500 -o $@\n")
+    project.finishes_under(300, "make", "-j2", tool=MEMNINJA_RUN)
+    assert sorted(project.starts()) == ["a", "b"]
+
+
+def test_the_users_own_program_is_never_held(project, limits):
+    program = """
+import subprocess
+compilers = [subprocess.Popen(f"./c++ 120 300 1000 -c {n}.cpp -o {n}.o".split()) for n in range(3)]
+kept = []
+while any(each.poll() is None for each in compilers):
+    if len(kept) < 100: kept.append(b"x" * (1 << 20))
+    assert "TracerPid:\\t0" in open("/proc/self/status").read()
+    __import__("time").sleep(0.005)
+"""
+    assert re.search("[1-3] parked", project.finishes_under(330, sys.executable, "-c", program, tool=MEMNINJA_RUN))
+
+
+def test_a_memninja_inside_keeps_its_own_jobs_and_shares_the_budget(project, limits):
+    project.hogs(3, 120)
+    script = "./c++ 120 300 600 -c own.cpp -o own.o & ninja -j3; wait"
+    assert "ran 3 of 3 jobs in 1 build, and watched 1 compile" in project.finishes_under(300, "sh", "-c", script, tool=MEMNINJA_RUN)
+
+
+def test_a_compile_that_the_kernel_kills_is_named(project, limits):
+    done = project.build_under(200, "sh", "-c", "./c++ 400 1000 1 -c big.cpp -o big.o || { rm big.o; exit 1; }", tool=MEMNINJA_RUN)
+    assert "big.cpp, and memory was the cause" in done.stderr
+
+
+def test_a_log_without_a_terminal_gets_its_path_at_once_and_a_line_each_minute(project):
+    project.hogs(1, 20, 5, 600_000)
+    with project.building("sh", "-c", "exec ninja >/dev/null", tool=MEMNINJA_RUN) as command:
+        assert command.stderr.readline().startswith("memninja: log: /")
+        assert re.fullmatch(r"memninja: \[0/1\] 1 min, \d+ MiB of .*\n", command.stderr.readline())
+
+
+def test_a_replayed_build_under_make(tmp_path, limits):
+    recorded = load_trace(TRACES / "transformer-engine.json", speed=20, scale=16)
+    write_toolchain(recorded, tmp_path, BIN / "stand-in")
+    cold = replay(recorded, [MEMNINJA_RUN, "make", "-j16"], tmp_path)
+    assert (cold["ok"], cold["oom_kills"], cold["restarts"]) == (True, 0, 0)

@@ -1,0 +1,216 @@
+// The governor on a fake machine with 1 GiB.
+
+#include <list>
+
+#include "fake_machine.hpp"
+#include "support.hpp"
+
+namespace memninja {
+
+namespace {
+
+struct Builds {
+  FakeMachine machine;
+  std::list<Governor> governors;
+  ProcessId first_build = machine.spawn({"memninja"});
+  Governor& governor = add_build(first_build);
+
+  Governor& add_build(ProcessId self, const std::optional<MemoryCap>& cap = {}) {
+    return governors.emplace_back(machine.platform(self), Scheduler::Machine{8}, cap);
+  }
+
+  /// Starts a job whose one process has that name and size.
+  ProcessId start(Governor& build, const std::string& program, Bytes mib, JobClass job_class = JobClass::kCompiler) {
+    build.make_ready(build.add({.job_class = job_class, .is_plain = job_class == JobClass::kCompiler}));
+    const std::vector<Decision> starts = build.start_jobs(1);
+    REQUIRE(starts.size() == 1);
+    const ProcessId process = machine.spawn({program});
+    build.started(starts[0], {process, job_class == JobClass::kConsole});
+    pass(0.05);
+    machine[process].size = mib * kMiB;
+    return process;
+  }
+
+  /// The processes that run are busy, unless they `wait`.
+  void pass(Seconds time = 0.2, bool wait = false) {
+    for (const Seconds end = machine.time + time; machine.time < end; machine.time += 0.01) {
+      for (auto& [id, process] : machine.processes) process.cpu_time += process.is_held || wait ? 0 : 0.01;
+      for (Governor& each : governors) each.tick();
+    }
+  }
+
+  void finish(JobId job, ProcessId process) {
+    machine.processes.erase(process);
+    governor.finish(job);
+    governor.end(job, Outcome::kSucceeded);
+    pass();
+  }
+
+  /// Two compilers, of which the older then grows until they do not fit together.
+  std::pair<ProcessId, ProcessId> outgrow(Governor& second_build) {
+    const ProcessId older = start(governor, "cc1plus", 300);
+    const ProcessId younger = start(second_build, "cc1plus", 400);
+    pass();
+    machine[older].size = 620 * kMiB;
+    return {older, younger};
+  }
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Builds, "the younger compiler is parked only as far as needed, and comes back") {
+  const auto [older, younger] = outgrow(governor);
+  pass();
+  CHECK_FALSE(machine[older].is_held);
+  CHECK(machine[younger].parked > 60 * kMiB);
+  CHECK(machine[younger].parked < 200 * kMiB);
+  finish(JobId{0}, older);
+  CHECK_FALSE(machine[younger].is_held);
+  const JobMeasurement measured = governor.finish(JobId{1});
+  CHECK(measured.observation.curve.peak() == 400 * kMiB);
+  CHECK((measured.holds.size() == 1 && measured.parks.size() == 1));
+}
+
+TEST_CASE_FIXTURE(Builds, "the build with the younger job gives way, and gets the memory when the other build dies") {
+  const auto [older, younger] = outgrow(add_build(machine.spawn({"memninja"})));
+  pass();
+  CHECK((!machine[older].is_held && machine[younger].parked > 0));
+  machine.processes.erase(older);
+  governors.pop_front();
+  pass();
+  CHECK_FALSE(machine[younger].is_held);
+}
+
+TEST_CASE_FIXTURE(Builds, "a build that stands still gives way to a younger one") {
+  const auto [older, younger] = outgrow(add_build(machine.spawn({"memninja"})));
+  pass(3, true);
+  CHECK((machine[older].parked > 0 && !machine[younger].is_held));
+}
+
+TEST_CASE_FIXTURE(Builds, "a nested build keeps its own processes, and shares its parent's figure") {
+  Governor& capped = add_build(first_build = machine.spawn({"memninja"}), MemoryCap{{500 * kMiB}, 7});
+  const ProcessId shell = start(capped, "sh", 1, JobClass::kCommand);
+  machine[shell].parent = first_build;
+  const ProcessId inner = machine.spawn({"memninja", shell});
+  Governor& nested = add_build(inner);
+  machine[start(nested, "cc1plus", 200)].parent = inner;
+  pass();
+  CHECK(capped.status().jobs.processes.resident == kMiB);
+  CHECK(nested.status().budget.shown == 499 * kMiB);
+  CHECK(capped.finish(JobId{0}).nested_builds == std::set<std::string>{"/build"});
+}
+
+TEST_CASE_FIXTURE(Builds, "thrashing makes room for the page cache") {
+  const ProcessId older = start(governor, "cc1plus", 450);
+  const ProcessId younger = start(governor, "cc1plus", 450);
+  pass();
+  CHECK_FALSE(machine[younger].is_held);
+  machine.reading.thrashed_for = 2;
+  pass();
+  CHECK((machine[younger].parked > 0 && !machine[older].is_held));
+}
+
+TEST_CASE_FIXTURE(Builds, "a lone process is left to the kernel, unless that would kill everything and has no swap") {
+  const ProcessId lone = start(governor, "cc1plus", 1022);
+  pass();
+  CHECK((!machine[lone].is_held && !machine[lone].is_ended));
+  machine.reading.kills_everything = machine.reading.can_swap = true;
+  pass();
+  CHECK_FALSE(machine[lone].is_ended);
+  machine.reading.can_swap = false;
+  machine.reading.levels[0].grace = kGiB;
+  pass();
+  CHECK_FALSE(machine[lone].is_ended);
+  machine.reading.levels[0].grace = 0;
+  pass();
+  CHECK(machine[lone].is_ended);
+  CHECK(governor.finish(JobId{0}).was_ended);
+  CHECK(governor.end(JobId{0}, Outcome::kEnded)->action == Action::kGiveUp);
+}
+
+TEST_CASE_FIXTURE(Builds, "a process that refuses to be parked is only held, and nothing is ended for it") {
+  const auto [older, younger] = outgrow(governor);
+  machine[younger].refuses_parking = true;
+  pass();
+  CHECK((machine[younger].is_held && !machine[younger].is_ended && !machine[older].is_held));
+}
+
+TEST_CASE_FIXTURE(Builds, "when one command refuses to be held, the other yields") {
+  const ProcessId older = start(governor, "python3", 300, JobClass::kCommand);
+  const ProcessId younger = start(governor, "python3", 400, JobClass::kCommand);
+  const ProcessId youngest = start(governor, "python3", 1, JobClass::kCommand);
+  machine[youngest].refuses_hold = true;
+  machine[youngest].size = 300 * kMiB;
+  pass();
+  CHECK((!machine[older].is_held && machine[younger].parked > 0));
+}
+
+TEST_CASE_FIXTURE(Builds, "without ptrace a plain compile is ended and run again, and no other command is touched") {
+  machine.allows_parking = false;
+  const ProcessId script = start(governor, "python3", 3, JobClass::kCommand);
+  const auto [older, younger] = outgrow(governor);
+  pass();
+  CHECK(
+      (machine[younger].is_ended && !machine[older].is_ended && !machine[script].is_held && !machine[script].is_ended));
+  governor.finish(JobId{2});
+  CHECK(governor.end(JobId{2}, Outcome::kEnded)->action == Action::kRetry);
+}
+
+TEST_CASE_FIXTURE(Builds, "it waits for memory that another program took, and says so, for two minutes in all") {
+  const ProcessId lone = start(governor, "cc1plus", 500);
+  machine.foreign = 500 * kMiB;
+  pass(110);
+  CHECK(machine[lone].is_held);
+  CHECK(std::ranges::count(governor.take_news().events, Reason::kOthersHold,
+                           [](const Governor::Event& event) { return event.decision.reason; }) == 1);
+  pass(12);
+  CHECK_FALSE(machine[lone].is_held);
+}
+
+TEST_CASE_FIXTURE(Builds, "it does not wait for files in memory") {
+  const ProcessId lone = start(governor, "cc1plus", 500);
+  machine.foreign = machine.reading.levels[0].in_files = 500 * kMiB;
+  pass();
+  CHECK_FALSE(machine[lone].is_held);
+}
+
+TEST_CASE_FIXTURE(Builds, "a job that could not be started keeps its place and its runs") {
+  governor.make_ready(governor.add({}));
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    REQUIRE(governor.start_jobs(1).size() == 1);
+    CHECK_FALSE(governor.end(JobId{0}, Outcome::kNotStarted));
+  }
+}
+
+TEST_CASE_FIXTURE(Builds, "a compiler yields before a command, and a command before one under a timeout") {
+  const ProcessId compiler = start(governor, "cc1plus", 100);
+  const ProcessId command = start(governor, "python3", 100, JobClass::kCommand);
+  const ProcessId timed = machine.spawn({"python3", start(governor, "timeout", 0, JobClass::kCommand), 780 * kMiB});
+  pass();
+  CHECK((machine[compiler].is_held && !machine[command].is_held));
+  machine[timed].size = 900 * kMiB;
+  pass();
+  CHECK((machine[command].is_held && !machine[timed].is_held));
+}
+
+TEST_CASE_FIXTURE(Builds, "a job's stages and their order are found from its processes") {
+  const ProcessId driver = start(governor, "nvcc", 1);
+  const auto run = [&](const std::string& program, const std::vector<std::string>& architectures) {
+    std::vector<ProcessId> started;
+    started.reserve(architectures.size());
+    for (const std::string& each : architectures)
+      started.push_back(machine.spawn({program, driver, 50 * kMiB, {program, "-arch", each}}));
+    pass(1);
+    for (const ProcessId process : started) machine.processes.erase(process);
+  };
+  run("cudafe++", {""});
+  run("cicc", {"compute_80", "compute_90"});
+  run("cc1plus", {""});
+  const Observation seen = governor.finish(JobId{0}).observation;
+  REQUIRE(seen.stages.size() == 4);
+  CHECK((seen.stages[2].architecture == "sm_90" && seen.stages[2].after == std::vector<std::uint32_t>{0}));
+  CHECK((seen.stages[3].after == std::vector<std::uint32_t>{1, 2} && seen.threads == 2));
+  CHECK(duration_of(seen.stages) == doctest::Approx(seen.curve.duration));
+}
+
+}  // namespace memninja
