@@ -47,12 +47,7 @@ Seconds Governor::tick(const std::function<void()>& before_sample) {
     suspended_ = suspended_ + gap;
   if (now() < timer_.next_check()) return timer_.next_check() - now();
 
-  const MemoryReading& reading = platform_.memory.read(now());
-  const MemoryLevel& level = reading.tightest();
-  const bool is_due = timer_.check(now(), level.free());
-  const bool is_urgent = level.free() - timer_.growth_during_sample() < policy_.headroom_under(level.limit);
-  if (is_urgent && !scheduler_.status().processes.is_braking) decide(reading, timer_.growth_during_sample());
-  if (is_due) {
+  if (check()) {
     const Seconds began_cpu = platform_.cpu_clock();
     if (before_sample) {
       lock.unlock();
@@ -64,9 +59,23 @@ Seconds Governor::tick(const std::function<void()>& before_sample) {
   return std::max(timer_.next_check() - now(), 0.0);
 }
 
+bool Governor::check() {
+  const MemoryReading& reading = platform_.memory.read(now());
+  const MemoryLevel& level = reading.tightest();
+  const bool is_due = timer_.check(now(), level.free());
+  // The kernel gives this thread no more than its share of a core, however urgent its work is.
+  const double slowdown = timer_.is_rising() ? std::max(static_cast<double>(platform_.runnable_threads()) / platform_.cores, 1.0) : 1;
+  const Bytes unseen = timer_.growth_during_sample(slowdown);
+  const bool is_urgent = level.free() - unseen < policy_.headroom_under(level.limit);
+  if (is_urgent && !scheduler_.status().processes.is_braking) decide(reading, unseen);
+  return is_due;
+}
+
 void Governor::sample(Seconds began_cpu) {
   other_builds_ = registry_.other_builds();
-  sampler_.sample(now(), other_builds_, has_swap_, can_park_);
+  sampler_.sample(now(), other_builds_, has_swap_, can_park_, [this] {
+    if (now() >= timer_.next_quick_check()) check();
+  });
   platform_.memory.set_process_count(sampler_.process_count());
   // It is read again, so that both figures are of the same moment.
   const MemoryReading& reading = platform_.memory.read(now());
@@ -79,7 +88,7 @@ void Governor::sample(Seconds began_cpu) {
   const Bytes room =
       status.running_jobs == 0 ? reading.tightest().free() : view.budget - view.promised - status.processes.resident;
   timer_.sampled(now(), platform_.cpu_clock() - began_cpu,
-                 {reading.tightest().free(), room, status.processes.holds_any || !widened_.empty()});
+                 {reading.tightest().free(), room, status.processes.holds_any || !widened_.empty(), own_entry_.cap > 0});
 }
 
 void Governor::decide(const MemoryReading& reading, Bytes unseen) {
@@ -89,8 +98,10 @@ void Governor::decide(const MemoryReading& reading, Bytes unseen) {
   for (std::size_t i = 1; i < std::min(reading.levels.size(), own_entry_.levels.size()); ++i)
     own_entry_.levels.at(i - 1) = reading.levels[i].id;
   budget_ = work_out_budget(reading, sampler_.holdings(), own_entry_, other_builds_, platform_.clock(), policy_);
-  if (std::max(scheduler_.status().expected, sampler_.holdings().resident) > budget_.view.budget / 4)
+  if (std::max(scheduler_.status().expected, sampler_.holdings().resident) > budget_.view.budget / 4 && scheduler_.status().running_jobs > 0) {
     can_park_ = platform_.control.can_park();
+    platform_.control.prepare();
+  }
 
   const std::vector<ProcessUsage> usage = sampler_.usage();
   measure_parking_speed(usage);
@@ -195,11 +206,11 @@ void Governor::started(const Decision& start, JobRoot root) {
   watch(start.job, std::move(root), start.width > 1);
 }
 
-JobId Governor::adopt(JobSpec spec, JobRoot root) {
+JobId Governor::adopt(JobSpec spec, JobRoot root, int slots) {
   const bool is_widened = spec.spare_width > 1;
   const JobId job = add(std::move(spec));
   const std::scoped_lock lock(mutex_);
-  scheduler_.adopt(now(), job);
+  scheduler_.adopt(now(), job, slots);
   note({Action::kStart, Reason::kFits, job});
   watch(job, std::move(root), is_widened);
   return job;

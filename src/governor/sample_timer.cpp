@@ -14,6 +14,7 @@ constexpr Bytes kFastestGrowth = 10 * kGiB;
 /// No compiler has been seen to grow faster.
 constexpr Bytes kCompilerGrowth = kGiB;
 constexpr Seconds kShortestCheckInterval = 0.002;
+constexpr Seconds kRiseWindow = 0.005;
 constexpr Seconds kLongestCheckInterval = 0.1;
 constexpr Seconds kShortestSampleInterval = 0.01;
 constexpr Seconds kBusySampleInterval = 0.02;
@@ -32,16 +33,17 @@ Seconds SampleTimer::time_to_take(Bytes room, Bytes speed_of_one_core) const {
 void SampleTimer::plan_check(Seconds now, Bytes free) {
   checked_at_ = now;
   checked_free_ = free;
-  next_check_ =
-      std::min(now + std::clamp(time_to_take(free, kFastestGrowth) / 2, kShortestCheckInterval, kLongestCheckInterval),
-               sample_due_);
+  next_check_ = now + std::clamp(time_to_take(situation_.is_capped ? std::min(free, situation_.room) : free, kFastestGrowth) / 2, kShortestCheckInterval, kLongestCheckInterval);
 }
 
+Bytes SampleTimer::growth_during_sample(double slowdown) const { return static_cast<Bytes>(rise_ * (kShortestCheckInterval + cost_ * slowdown)); }
+
 bool SampleTimer::check(Seconds now, Bytes free) {
-  // On a busy machine this thread has to wait for a core, so a sample takes longer than its processor time.
-  const Seconds reaction = 2 * cost_ + std::max(now - next_check_, 0.0) + kShortestCheckInterval;
-  growth_during_sample_ =
-      scaled(std::max<Bytes>(checked_free_ - free, 0), reaction / std::max(now - checked_at_, reaction / 8));
+  // The kernel updates its figures in batches, so a single step says little.
+  const double rise = static_cast<double>(std::max<Bytes>(checked_free_ - free, 0));
+  const Seconds span = std::max(now - checked_at_, kRiseWindow);
+  rise_ = rise_ * (1 - (now - checked_at_) / span) + rise / span;
+  if (rise_ < kMiB) rise_ = 0;
   const bool has_moved = std::abs(free - situation_.free) > std::max(situation_.room / 4, 4 * kMiB);
   if (has_moved) sample_due_ = std::min(sample_due_, sampled_at_ + cost_ / kUrgentShare);
   plan_check(now, free);

@@ -39,6 +39,8 @@ Share share_of_cap(const RegistryEntry& self, const std::vector<RegistryEntry>& 
     share.brake -= other.held;
     share.add_build(other, self, now);
   }
+  // Passing the user's figure for a moment kills nothing, so a little headroom is enough.
+  share.brake -= policy.lead_under(self.cap) / 2;
   share.budget = share.brake - policy.lead_under(self.cap);
   return share;
 }
@@ -81,7 +83,7 @@ Budget work_out_budget(const MemoryReading& reading, const Holdings& holdings, c
   if (self.cap > 0) {
     const Share share = share_of_cap(self, others, now, policy);
     tighten(share);
-    budget.shown = std::clamp<Bytes>(share.brake, 0, budget.shown);
+    budget.shown = std::clamp<Bytes>(share.brake + policy.lead_under(self.cap) / 2, 0, budget.shown);
   }
   return budget;
 }

@@ -3,6 +3,7 @@
 #include "memninja/governor/tree_sampler.hpp"
 
 #include <set>
+#include <utility>
 
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
@@ -97,7 +98,7 @@ std::multimap<JobId, ProcessId> TreeSampler::find_daemon_compilers(Seconds now) 
   return compilers;
 }
 
-void TreeSampler::sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park) {
+void TreeSampler::sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park, const std::function<void()>& between_jobs) {
   ++samples_;
   tree_.refresh();
   const std::multimap<JobId, ProcessId> in_daemons = find_daemon_compilers(now);
@@ -119,16 +120,16 @@ void TreeSampler::sample(Seconds now, const std::vector<RegistryEntry>& other_bu
         entry.first, job,
         tree_.measure(roots, leave_out, with_swap ? ProcessTree::Detail::kMemoryAndSwap : ProcessTree::Detail::kMemory),
         now, can_park);
+    between_jobs();
   }
   forget_processes([&](const Process& process) { return process.last_sample != samples_; });
-  holdings_.resident = 0;
-  for (const auto& [id, process] : processes_) holdings_.resident += process.usage.resident;
 }
 
 TreeSampler::Process& TreeSampler::identify(const ProcessSample& sample, JobId job) {
   Process& process = processes_[sample.id];
   if (process.birth != sample.birth || process.usage.job != job) {
     if (process.is_held) control_.release(sample.id);
+    holdings_.resident -= process.usage.resident;
     process = {.usage = {sample.id, job}, .birth = sample.birth};
   }
   process.last_sample = samples_;
@@ -150,7 +151,7 @@ void TreeSampler::read_control_state(Process& process, Bytes resident, Job& job,
   const ProcessControl::State state = process.is_held ? control_.state(usage.id) : ProcessControl::State();
   // While pieces are on their way, the two figures are not of the same moment. The sum cannot have changed.
   usage.parked = state.is_moving ? std::max<Bytes>(usage.size() - resident, 0) : state.parked;
-  usage.resident = resident;
+  holdings_.resident += resident - std::exchange(usage.resident, resident);
   usage.is_moving = state.is_moving;
   usage.can_park = usage.can_park && state.can_park_more;
   usage.can_hold = usage.can_hold && state.is_held;

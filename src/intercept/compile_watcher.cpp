@@ -69,7 +69,12 @@ void CompileWatcher::scan() {
     if (!entry.second.is_seen) finish(entry.second);
     return !entry.second.is_seen;
   });
-  for (const std::size_t i : fresh) adopt(processes[i], is_in_compile[i]);
+  if (fresh.empty()) return;
+  int slots = 0;
+  for (const ProcessSample& process : processes) {
+    if (is_build_tool(process.name)) slots = std::max(slots, job_count_in(tree_->arguments(process.id)));
+  }
+  for (const std::size_t i : fresh) adopt(processes[i], is_in_compile[i], slots);
 }
 
 void CompileWatcher::take_news() {
@@ -81,7 +86,7 @@ void CompileWatcher::take_news() {
     diagnose("{}", explain_event(event, "a job"));
 }
 
-void CompileWatcher::adopt(const ProcessSample& process, bool is_compile) {
+void CompileWatcher::adopt(const ProcessSample& process, bool is_compile, int slots) {
   Watched watched{{}, process.birth, process.name, is_compile, tree_->directory(process.id)};
   CommandInfo command =
       is_compile ? read_arguments(tree_->arguments(process.id), nvcc_flags_) : CommandInfo{.program = process.name};
@@ -96,7 +101,7 @@ void CompileWatcher::adopt(const ProcessSample& process, bool is_compile) {
     recorder_.emplace(folder_ != nullptr ? std::vector{folder_->new_record_path()} : std::vector<std::string>(),
                       RecordHeader{current_directory(), governor_->now(), usable_cores()});
   }
-  watched.job = governor_->adopt(watched.spec, {process.id});
+  watched.job = governor_->adopt(watched.spec, {process.id}, slots);
   watched.spec.estimate = {};
   totals_.running += is_compile ? 1 : 0;
   watched_.emplace(process.id, std::move(watched));
@@ -109,7 +114,8 @@ void CompileWatcher::finish(const Watched& watched) {
   // Its status goes to its parent, so the output has to tell.
   const bool has_failed = !command.output.empty() && command.output != "-" && !command.output.starts_with("/dev/") &&
                           read_file_head(join_path(watched.directory, command.output), 0).size == 0;
-  const Outcome outcome = measurement.was_ended || (has_failed && kernel_killed) ? Outcome::kKilled
+  const bool reached_limit = measurement.observation.curve.peak() > governor_->status().budget.view.ceiling / 4 * 3;
+  const Outcome outcome = measurement.was_ended || (kernel_killed && (has_failed || reached_limit)) ? Outcome::kKilled
                           : has_failed                                           ? Outcome::kFailed
                           : command.cached && !measurement.had_back_end          ? Outcome::kCached
                                                                                  : Outcome::kSucceeded;

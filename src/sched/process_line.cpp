@@ -168,10 +168,9 @@ Bytes ProcessLine::park_from_the_back() {
     // Parking a little more than is needed keeps it ahead of the growth.
     const Bytes more = std::min(excess + policy_.lead_under(conditions_.memory.limit) / 2, process.usage.size() - goal);
     if (process.should_run || !can_be_moved(process) || more <= 0) continue;
-    if (!process.held_since) emit(Action::kHold, process.reason, process, process.usage.size());
-    process.held_since = process.held_since.value_or(now_);
-    process.parking_goal = goal + more;
     process.is_restoring = false;
+    stop(process);
+    process.parking_goal = goal + more;
     emit(Action::kPark, Reason::kNoRoom, process, process.parking_goal);
     excess -= more;
     leaving += more;
@@ -212,44 +211,59 @@ void ProcessLine::watch_lone_process() {
       std::min(memory.limit / 200, 128 * kMiB) + 2 * kMiB + std::min(memory.unseen, memory.limit / 50);
   const bool would_kill_everything =
       memory.kills_everything && !memory.can_swap && summary_.resident + last_safe_margin > memory.fatal;
-  const bool is_stuck = first_->job->may_be_ended && !memory.can_swap && memory.thrashed_for > policy_.patience;
+  const bool is_stuck = first_->job->may_be_ended && !memory.can_swap && std::min(memory.thrashed_for, now_ - first_->last_progress) > policy_.longest_thrashing;
   if (!would_kill_everything && !is_stuck) return;
   first_->job->is_ending = true;
   emit(Action::kEnd, Reason::kTooBig, *first_, first_->usage.size());
+}
+
+bool ProcessLine::passes_brake(const Process& process, bool first_may_pass) const {
+  if (!process.can_yield() || process.job->is_ending) return true;
+  // The first in line needs the small processes of its job, such as its driver.
+  if (first_may_pass && (&process == first_ || (process.job == first_->job && !process.is_large))) return true;
+  // A small process that does nothing may be about to end, which frees the kernel's memory for it.
+  const bool is_idle = braking_since_ && now_ - std::max(*braking_since_, process.last_progress) > policy_.standstill;
+  return !process.is_large && (process.usage.id == turn_ || (is_idle && !process.usage.has_children));
 }
 
 void ProcessLine::stop_and_start(bool first_may_pass) {
   Bytes room = conditions_.memory.brake - in_use();
   for (Process* process : line_) {
     const ProcessUsage& usage = process->usage;
-    // The first in line needs the small processes of its job, such as its driver.
-    const bool passes_brake =
-        !process->can_yield() || process->job->is_ending ||
-        (first_may_pass && (process == first_ || (process->job == first_->job && !process->is_large))) ||
-        (!process->is_large &&
-         (usage.id == turn_ || (!usage.has_children && now_ - process->last_progress > policy_.standstill)));
-    const bool has_room = room >= usage.parked || passes_brake;
+    // Each one that goes on gets some room to grow into. If all went on at once, they could take the last of the memory
+    // before the governor got a core again.
+    const bool was_growing = process->held_since && (process->is_large || now_ - process->last_progress < policy_.standstill);
+    const Bytes needed = usage.parked + (was_growing ? (process->is_large ? 2 * policy_.small_process : policy_.small_process / 16) : 0);
+    const bool has_room = room >= needed || passes_brake(*process, first_may_pass) || (process == first_ && room >= usage.parked);
     if (process->should_run && !has_room) process->reason = Reason::kBrake;
-    if (process->should_run && has_room) room -= usage.parked;
-
-    if (!process->should_run || !has_room) {
-      if (!process->held_since) emit(Action::kHold, process->reason, *process, usage.size());
-      process->held_since = process->held_since.value_or(now_);
-      // A goal of nothing stops its memory where it is.
-      const bool stops_moving = std::exchange(process->is_restoring, false) ||
-                                (process->should_run && std::exchange(process->parking_goal, 0) > 0);
-      if (stops_moving) emit(Action::kPark, process->reason, *process, 0);
-    } else if (usage.parked > 0 || usage.is_moving) {
-      process->parking_goal = 0;
-      if (!std::exchange(process->is_restoring, true)) emit(Action::kRestore, process->reason, *process, usage.parked);
-    } else if (process->held_since) {
-      process->held_since.reset();
-      process->parking_goal = 0;
-      process->is_restoring = false;
-      if (process->is_large) process->last_progress = now_;
-      emit(Action::kRelease, process->reason, *process, usage.size());
+    if (process->should_run && has_room) {
+      room -= std::min(needed, std::max<Bytes>(room, 0));
+      let_run(*process);
+    } else {
+      stop(*process);
     }
   }
+}
+
+void ProcessLine::stop(Process& process) {
+  if (!process.held_since) emit(Action::kHold, process.reason, process, process.usage.size());
+  process.held_since = process.held_since.value_or(now_);
+  // A goal of nothing stops its memory where it is.
+  const bool stops_moving = std::exchange(process.is_restoring, false) || (process.should_run && std::exchange(process.parking_goal, 0) > 0);
+  if (stops_moving) emit(Action::kPark, process.reason, process, 0);
+}
+
+void ProcessLine::let_run(Process& process) {
+  const ProcessUsage& usage = process.usage;
+  if (!process.held_since) return;
+  // Parking may have begun since the process was last measured.
+  const bool may_be_parked = std::exchange(process.parking_goal, 0) > 0 || usage.parked > 0 || usage.is_moving;
+  if (may_be_parked && !process.is_restoring) emit(Action::kRestore, process.reason, process, usage.parked);
+  process.is_restoring = may_be_parked;
+  if (may_be_parked) return;
+  process.held_since.reset();
+  if (process.is_large) process.last_progress = now_;
+  emit(Action::kRelease, process.reason, process, usage.size());
 }
 
 void ProcessLine::emit(Action action, Reason reason, const Process& process, Bytes needed) {

@@ -11,6 +11,8 @@ namespace memninja {
 namespace {
 /// A process that polls for a lock uses less of a core than this.
 constexpr double kLeastBusyShare = 0.05;
+/// One that thrashes grows by less than this.
+constexpr Bytes kLeastGrowth = kMiB;
 }  // namespace
 
 void ProcessLine::observe(Seconds now, std::span<const ProcessUsage> usage, RunningJobs& jobs) {
@@ -42,11 +44,12 @@ void ProcessLine::observe(Seconds now, std::span<const ProcessUsage> usage, Runn
 
 void ProcessLine::update(Process& process, const ProcessUsage& usage, Seconds elapsed) {
   const Seconds quiet_for = now_ - process.last_progress;
-  const bool has_progressed = std::abs(usage.size() - process.usage.size()) > 64 * kKiB ||
+  const bool has_progressed = std::abs(usage.size() - process.size_mark) > kLeastGrowth ||
                               usage.cpu_time - process.cpu_mark > kLeastBusyShare * std::max(quiet_for, policy_.turn);
   if (has_progressed && !process.held_since) {
     process.last_progress = now_;
     process.cpu_mark = usage.cpu_time;
+    process.size_mark = usage.size();
   }
   process.usage = usage;
   process.is_seen = true;

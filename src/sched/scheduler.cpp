@@ -52,7 +52,7 @@ int Scheduler::taken_slots() const {
   return static_cast<int>(std::ranges::count_if(running_, [](const auto& entry) { return entry.second.has_slot; }));
 }
 
-void Scheduler::adopt(Seconds now, JobId id) {
+void Scheduler::adopt(Seconds now, JobId id, int slots) {
   queue_.add_again({id});
   queue_.take(id);
   RunningJob& job = run(now, id);
@@ -60,7 +60,7 @@ void Scheduler::adopt(Seconds now, JobId id) {
   // Any other step may be only the shell around a compile.
   job.has_slot = job.spec->job_class == JobClass::kCompiler;
   // Whoever started them has chosen how many run at once.
-  slots_ = std::max(slots_, taken_slots());
+  slots_ = std::max({slots_, slots, taken_slots()});
   cores_ = std::max(cores_, slots_);
 }
 

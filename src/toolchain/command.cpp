@@ -196,13 +196,15 @@ class ScriptReader {
   CommandInfo info;
 
   void read(std::string_view script, int depth = 0) {
-    if (contains_any(script, {"`", "$(", ">>", "--fix", ";-fix"})) info.has_other_effects = true;
     std::size_t last_end = 0;
     for (const auto& step : split_shell_line(script)) {
       const bool needs_success = last_end == 0 || trim(script.substr(last_end, step.front().offset - last_end)) == "&&";
       last_end = step.back().offset + step.back().size;
       if (info.is_compiler() && !needs_success) goes_on_after_failure_ = true;
       const Words words = skip_wrappers(step, info);
+      // These run other commands, append to a file, or have clang-tidy edit the source.
+      const bool has_effects = contains_any(script.substr(step.front().offset, last_end + 1 - step.front().offset), {"`", "$(", ">>", "--fix", ";-fix"});
+      if (has_effects) note_effects(!words.empty() && driver_named(words[0].value) != Driver::kNone);
       if (depth == 0 && runs_script(words)) {
         read(words[2].value, depth + 1);
       } else if (!words.empty()) {
@@ -212,6 +214,8 @@ class ScriptReader {
   }
 
  private:
+  void note_effects(bool in_compiler) { (info.is_compiler() && !goes_on_after_failure_ && !in_compiler ? info.has_later_steps : info.has_other_effects) = true; }
+
   void read_step(Words words) {
     const std::string& program = words.front().value;
     info.sets_ulimit = info.sets_ulimit || program == "ulimit";
@@ -219,8 +223,7 @@ class ScriptReader {
     if (info.program.empty() && !is_one_of(program, {":", "cd", "ulimit", "export", "set"})) info.program = program;
     const Driver driver = driver_named(program);
     if (driver == Driver::kNone) {
-      if (!is_repeatable(words))
-        (info.is_compiler() && !goes_on_after_failure_ ? info.has_later_steps : info.has_other_effects) = true;
+      if (!is_repeatable(words)) note_effects(false);
       return;
     }
     info.has_other_effects = info.has_other_effects || info.has_later_steps;

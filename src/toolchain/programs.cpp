@@ -76,6 +76,17 @@ bool is_build_tool(std::string_view name) {
   return is_one_of(name, {"make", "gmake", "bmake", "ninja", "ninja-build", "samu", "n2"});
 }
 
+int job_count_in(std::span<const std::string> arguments) {
+  int count = 0;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const std::string_view word = arguments[i];
+    if (!starts_with_any(word, {"-j", "--jobs"})) continue;
+    const std::size_t digits = word.find_first_of("0123456789");
+    count = leading_number<int>(digits != std::string_view::npos ? word.substr(digits) : i + 1 < arguments.size() ? arguments[i + 1] : std::string_view());
+  }
+  return count;
+}
+
 std::string architecture_in(std::span<const std::string> arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const bool is_named = arguments[i] == "-arch" && i + 1 < arguments.size();

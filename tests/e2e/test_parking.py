@@ -189,8 +189,10 @@ def test_nvcc_is_widened_with_the_same_object_logs_and_cache_hits(project):
     project.compiles(1, f"ccache {NVCC} -MD -MF heavy0.d {ARCHITECTURES}")
     cache = {"CCACHE_DIR": project / "ccache"}
     project.build(tool=ninja(), **cache)
-    expected = [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")]
     for variables, outcome in ((cache, "cached"), ({"CCACHE_DISABLE": 1}, "succeeded")):
+        project.forget_outputs()
+        project.build(tool=ninja(), **variables)
+        expected = [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")]
         project.forget_outputs()
         assert "widen heavy0.cpp to 3 threads" in project.build("-j3", "-d", "memory", **variables).stderr
         assert [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")] == expected

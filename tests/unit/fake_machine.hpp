@@ -53,8 +53,7 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
             self,
             is_ancestor,
             [this] { return time; },
-            [] { return 0.0; },
-            8};
+            [] { return 0.0; }, [] { return 1; }, 8};
   }
 
   void refresh() override {}
@@ -83,6 +82,7 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
   std::string directory(ProcessId /*id*/) override { return "/build"; }
 
   bool can_park() override { return allows_parking; }
+  void prepare() override {}
   void hold(ProcessId id, bool may_be_seen) override {
     processes.at(id).is_held = (allows_parking && !processes.at(id).refuses_hold) || may_be_seen;
   }

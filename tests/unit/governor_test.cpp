@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(Builds, "the younger compiler is parked only as far as needed,
   CHECK_FALSE(machine[younger].is_held);
   const JobMeasurement measured = governor.finish(JobId{1});
   CHECK(measured.observation.curve.peak() == 400 * kMiB);
-  CHECK((measured.holds.size() == 1 && measured.parks.size() == 1));
+  CHECK((!measured.holds.empty() && measured.parks.size() == 1));
 }
 
 TEST_CASE_FIXTURE(Builds, "the build with the younger job gives way, and gets the memory when the other build dies") {

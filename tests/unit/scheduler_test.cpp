@@ -77,7 +77,8 @@ TEST_CASE("a held process gets a turn when the others make no progress") {
   const std::vector<ProcessUsage> processes = {{{0}, {0}, Role::kCompiler, "cc1", 460 * kMiB},
                                                {{1}, {1}, Role::kCompiler, "cc1", 460 * kMiB}};
   CHECK(processes_to(Action::kHold, scheduler.poll(0, kOneGiB, processes)) == Numbers{1});
-  CHECK(processes_to(Action::kRelease, scheduler.poll(1.5, kOneGiB, processes)).empty());
+  CHECK(scheduler.poll(1.5, kOneGiB, processes).empty());
+  CHECK(processes_to(Action::kHold, scheduler.poll(2.4, kOneGiB, processes)) == Numbers{0});
   CHECK(processes_to(Action::kRelease, scheduler.poll(2.5, kOneGiB, processes)) == Numbers{1});
 }
 

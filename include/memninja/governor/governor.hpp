@@ -31,6 +31,7 @@ class Governor {
     /// The clock that all builds share, and the processor time of the calling thread.
     std::function<Seconds()> clock{};
     std::function<Seconds()> cpu_clock{};
+    std::function<int()> runnable_threads{};
     int cores = 1;
   };
 
@@ -74,7 +75,7 @@ class Governor {
   std::vector<Decision> start_jobs(int allowed);
   void started(const Decision& start, JobRoot root);
   /// Takes over a job that another program has started.
-  JobId adopt(JobSpec spec, JobRoot root);
+  JobId adopt(JobSpec spec, JobRoot root, int slots);
 
   /// Whether the kernel has killed anything for memory since the job started.
   bool saw_kernel_kill(JobId job);
@@ -90,6 +91,8 @@ class Governor {
   std::vector<ProcessId> other_builds();
 
  private:
+  /// Sets off the brake if that is needed. Returns whether a sample is due.
+  bool check();
   void sample(Seconds began_cpu);
   void decide(const MemoryReading& reading, Bytes unseen);
   void carry_out(const Decision& decision);

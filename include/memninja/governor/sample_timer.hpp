@@ -4,6 +4,8 @@
 
 #pragma once
 
+#include <algorithm>
+
 #include "memninja/base/units.hpp"
 
 namespace memninja {
@@ -18,15 +20,21 @@ class SampleTimer {
     Bytes room = kUnlimited;
     /// Processes are held or may have to be, so the start or end of any other is news.
     bool is_busy = false;
+    /// The user's figure, and not the kernel's limit, decides `room`.
+    bool is_capped = false;
   };
 
   explicit SampleTimer(int cores) : cores_(cores) {}
 
-  [[nodiscard]] Seconds next_check() const { return next_check_; }
+  /// When the next quick check is due, and when either that or a sample is.
+  [[nodiscard]] Seconds next_quick_check() const { return next_check_; }
+  [[nodiscard]] Seconds next_check() const { return std::min(next_check_, sample_due_); }
   /// Takes in a quick check, and returns whether a sample is due.
   bool check(Seconds now, Bytes free);
   /// How much the processes would grow, at the pace of the last check, before a sample could be acted on.
-  [[nodiscard]] Bytes growth_during_sample() const { return growth_during_sample_; }
+  /// `slowdown` is how many times its processor time the sample would take.
+  [[nodiscard]] Bytes growth_during_sample(double slowdown) const;
+  [[nodiscard]] bool is_rising() const { return rise_ > 0; }
   /// `cost` is the processor time of the sample and of the decisions on it.
   void sampled(Seconds now, Seconds cost, const Situation& situation);
 
@@ -42,7 +50,8 @@ class SampleTimer {
   Seconds next_check_ = 0;
   Seconds checked_at_ = 0;
   Bytes checked_free_ = 0;
-  Bytes growth_during_sample_ = 0;
+  /// In bytes a second.
+  double rise_ = 0;
 };
 
 }  // namespace memninja

@@ -55,7 +55,7 @@ class CompileWatcher {
 
   bool starts_compile(const ProcessSample& process);
   void scan();
-  void adopt(const ProcessSample& process, bool is_compile);
+  void adopt(const ProcessSample& process, bool is_compile, int slots);
   void finish(const Watched& watched);
   void take_news();
 

@@ -31,6 +31,9 @@ class ProcessControl {
   /// Whether this system allows parking at all. The first call can take some milliseconds.
   virtual bool can_park() = 0;
 
+  /// Gets ready for the first hold, so that it takes effect at once.
+  virtual void prepare() = 0;
+
   /// If no hold can be hidden from the process's parent, `may_be_seen` says whether to hold it all the same.
   virtual void hold(ProcessId process, bool may_be_seen) = 0;
   /// Moves memory out until `total` is parked. It stops a `restore` that is under way.

@@ -30,6 +30,7 @@ struct ProcessSample {
   Bytes swapped = 0;
   /// File-backed memory, which is mostly code.
   Bytes mapped = 0;
+  /// In its own code, so not the kernel's time for reading its pages back.
   Seconds cpu_time = 0;
   /// Those that were left out count too.
   bool has_children = false;

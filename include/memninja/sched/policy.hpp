@@ -33,8 +33,10 @@ struct Policy {
   Seconds turn = 1;
   /// How long a compiler is held at a time while another kind of process runs, which may spin waiting for it.
   Seconds longest_hold = 300;
-  /// How long a build waits in all for other programs to give memory back, or for a lone job to stop thrashing.
+  /// How long a build waits in all for other programs to give memory back.
   Seconds patience = 120;
+  /// How long a lone compiler may do nothing but read its own code back. The kernel would let that go on for ever.
+  Seconds longest_thrashing = 20;
   /// No job runs more often than this in one build.
   int most_runs = 4;
 

@@ -69,8 +69,9 @@ class ProcessLine {
     std::uint64_t birth = 0;
     ProcessForecast forecast{};
     Seconds last_progress = 0;
-    /// The processor time at `last_progress`.
+    /// Its processor time and size at `last_progress`.
     Seconds cpu_mark = 0;
+    Bytes size_mark = 0;
     /// It went to the back of the line at this time.
     Seconds demoted = 0;
     std::optional<Seconds> held_since{};
@@ -102,7 +103,10 @@ class ProcessLine {
   Bytes end_jobs_from_the_back();
   [[nodiscard]] bool first_may_pass_brake(Bytes leaving) const;
   void watch_lone_process();
+  [[nodiscard]] bool passes_brake(const Process& process, bool first_may_pass) const;
   void stop_and_start(bool first_may_pass);
+  void stop(Process& process);
+  void let_run(Process& process);
   void emit(Action action, Reason reason, const Process& process, Bytes needed);
   void summarise();
 

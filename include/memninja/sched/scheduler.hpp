@@ -50,7 +50,8 @@ class Scheduler {
   /// Starts up to `allowed` jobs, going by the last `poll`.
   std::vector<Decision> start_jobs(Seconds now, int allowed);
   /// Takes over a job that another program has started, and widened if it has any `spare_width`.
-  void adopt(Seconds now, JobId id);
+  /// `slots` is how many jobs that program runs at once, or 0 if it does not say.
+  void adopt(Seconds now, JobId id, int slots);
   /// Returns `kRetry` or `kGiveUp` if the job ended for lack of memory.
   std::optional<Decision> end(JobId id, Outcome outcome);
 

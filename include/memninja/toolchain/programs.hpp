@@ -28,6 +28,9 @@ bool sets_time_limits(std::string_view name);
 /// Whether its children are the steps of a build.
 bool is_build_tool(std::string_view name);
 
+/// The `-j` among a build tool's arguments; 0 if there is none.
+int job_count_in(std::span<const std::string> arguments);
+
 /// The GPU architecture that a back end with these arguments works on, such as `sm_80`; empty if there is none.
 std::string architecture_in(std::span<const std::string> arguments);
 

@@ -63,7 +63,7 @@ ProcessStat read_stat(pid_t pid) {
           .state = fields[0][0],
           .parent = static_cast<pid_t>(field(4)),
           .runs_parents_program = (field(9) & kForkedWithoutExec) != 0,
-          .cpu_time = static_cast<double>(field(14) + field(15)) / ticks_per_second,
+          .cpu_time = static_cast<double>(field(14)) / ticks_per_second,
           .threads = static_cast<int>(field(20)),
           .birth = field(22),
           .stack_start = field(28)};

@@ -61,7 +61,13 @@ class LinuxProcessControl final : public ProcessControl {
     return is_allowed;
   }
 
+  void prepare() override {
+    const std::scoped_lock lock(mutex_);
+    if (!tracer_ && can_park()) try_to_start([this] { tracer_ = std::make_unique<Tracer>(); });
+  }
+
   void hold(ProcessId process, bool may_be_seen) override {
+    prepare();
     const std::scoped_lock lock(mutex_);
     std::shared_ptr<HeldProcess>& held = held_[pid_of(process)];
     if (held) {
@@ -69,7 +75,6 @@ class LinuxProcessControl final : public ProcessControl {
       return;
     }
     held = std::make_shared<HeldProcess>(HeldProcess{.id = pid_of(process)});
-    if (!tracer_ && can_park()) try_to_start([this] { tracer_ = std::make_unique<Tracer>(); });
     if (!tracer_) return hold_by_signal(*held, may_be_seen);
     tracer_->post([this, held, may_be_seen] {
       if (tracer_->seize(held->id)) return;
@@ -175,14 +180,14 @@ class LinuxProcessControl final : public ProcessControl {
       } else if (held->parking) {
         move_out(*held, *buffers, lock);
       } else {
-        prepare(*held, lock);
+        prepare_to_park(*held, lock);
       }
       if (--held->movers == 0 && held->parking && held->pieces_in.empty()) held->state.can_park_more = false;
       if (held->is_released) let_go(*held);
     }
   }
 
-  void prepare(HeldProcess& held, std::unique_lock<std::mutex>& lock) {
+  void prepare_to_park(HeldProcess& held, std::unique_lock<std::mutex>& lock) {
     lock.unlock();
     auto parking = ParkedProcess::prepare(*tracer_, held.id);
     lock.lock();
