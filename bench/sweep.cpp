@@ -141,8 +141,8 @@ void sweep(std::span<char*> words) {
                                                        {"parking_lead", &policy.parking_lead},
                                                        {"resume_margin", &policy.resume_margin},
                                                        {"lookahead", &policy.lookahead},
-                                                       {"compilers_per_core", &policy.compilers_per_core},
-                                                       {"weight_of_memory", &policy.weight_of_memory},
+                                                       
+                                                       
                                                        {"short_job", &policy.short_job}};
   print("| Trace | Limit | Cold | Warm | Restarts | Kills |\n|---|---|---|---|---|---|\n");
   Row all;

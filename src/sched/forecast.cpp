@@ -3,6 +3,7 @@
 #include "memninja/sched/forecast.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace memninja {
 
@@ -15,9 +16,19 @@ void ProcessForecast::identify(RunningJob& job, std::string_view program) {
   int earlier = job.programs[std::string(program)]++;
   curve_ = nullptr;
   position_ = 0;
-  for (const Stage& stage : job.spec->estimate.stages) {
-    if (stage.program == program && earlier-- >= 0) curve_ = &stage.curve;
+  chain_ = 0;
+  const std::vector<Stage>& stages = job.spec->estimate.stages;
+  std::optional<std::size_t> found;
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    if (stages[i].program == program && earlier-- >= 0) found = i;
   }
+  if (!found) return;
+  curve_ = &stages[*found].curve;
+  std::vector<Seconds> after(stages.size());
+  for (std::size_t i = stages.size(); i-- > *found;) {
+    for (const std::uint32_t before : stages[i].after) after[before] = std::max(after[before], after[i] + stages[i].curve.duration);
+  }
+  chain_ = curve_->duration + after[*found] + job.spec->time_after;
 }
 
 void ProcessForecast::observe(Seconds elapsed, Bytes size) {

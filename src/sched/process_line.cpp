@@ -33,6 +33,7 @@ void ProcessLine::decide(const Conditions& conditions, std::vector<Decision>& de
   memory.budget -= thrash_reserve_ + memory.promised;
   memory.brake -= memory.promised;
   watch_for_standstill();
+  was_short_ = was_short_ || conditions.expected > memory.budget;
 
   const bool has_rules = std::ranges::any_of(
       processes_, [](const auto& entry) { return entry.second.job->is_widened || entry.second.job->is_serial; });
@@ -61,9 +62,9 @@ void ProcessLine::line_up() {
   std::ranges::sort(line_, {}, [&](const Process* process) {
     const Role role = process->usage.role;
     const bool is_urgent = role == Role::kUnderTimeLimit && process->demoted == 0;
-    // Where making room loses work, a job's later process must not push out an older one of another job.
+    // Where making room loses work, no process may push out an older one.
     return std::tuple(process->can_yield(), !is_urgent, process->usage.id != turn_, process->demoted, role,
-                      memory.can_park ? process->job->rank : 0, process->usage.has_children, process->birth);
+                      memory.can_park ? -process->forecast.chain() : 0, process->usage.has_children, process->birth);
   });
   const auto yielding = std::ranges::find_if(line_, &Process::can_yield);
   const auto first = std::find_if(
@@ -108,7 +109,7 @@ void ProcessLine::choose_who_runs() {
   for (const Process* process : line_) fixed += can_be_moved(*process) ? 0 : process->usage.resident;
   Outlook booked;
   booked.fill(fixed);
-  int cores = was_short_ ? static_cast<int>(policy_.compilers_per_core * conditions_.cores) : INT32_MAX;
+  int cores = was_short_ ? conditions_.cores : INT32_MAX;
   int slots = conditions_.idle_slots;
   std::map<const RunningJob*, int> running_compilers;
   summary_.extra_processes = 0;

@@ -17,17 +17,14 @@ ReadyQueue::Entry Scheduler::queue_entry(JobId id) const {
   const JobSpec& spec = job.spec;
   const Estimate& estimate = spec.estimate;
   const bool is_short = estimate.curve.duration < policy_.short_job;
-  double memory_time = estimate.stages.empty() ? estimate.curve.memory_time() : 0;
-  for (const Stage& stage : estimate.stages) memory_time += stage.curve.memory_time();
-  const Seconds own = estimate.curve.duration +
-                      policy_.weight_of_memory * memory_time / static_cast<double>(std::max(memory_.budget, kMiB));
+  const Seconds chain = estimate.curve.duration + spec.time_after;
   // With one slot, no order is faster than ninja's.
-  const bool is_urgent = slots_ > 1 && own + spec.time_after >= policy_.short_job;
+  const bool is_urgent = slots_ > 1 && chain >= policy_.short_job;
   return {id,
           spec.pool,
           spec.commands_after,
           spec.order,
-          is_urgent ? own + spec.time_after : 0,
+          is_urgent ? chain : 0,
           is_short,
           is_short && spec.job_class != JobClass::kCompiler,
           job.is_alone};
@@ -39,10 +36,9 @@ void Scheduler::drop(JobId id) { jobs_[id.value].is_done = true; }
 
 RunningJob& Scheduler::run(Seconds now, JobId id) {
   Job& job = jobs_[id.value];
-  if (job.rank == 0) job.rank = ++ranks_;
   ++job.runs;
   return running_[id] = {.spec = &job.spec,
-                         .rank = job.rank,
+                         
                          .started = now,
                          .is_serial = job.is_serial,
                          .may_be_ended = job.spec.is_plain && job.runs < policy_.most_runs};

@@ -290,8 +290,14 @@ SimResult simulate(const std::vector<SimJob>& jobs, const SimMachine& machine) {
 }
 
 void give_profile(SimJob& job) {
+  // Stages that wait for the same ones run side by side.
+  std::map<std::vector<std::uint32_t>, Bytes> peaks;
   Bytes peak = 0;
-  for (const Stage& stage : job.stages) peak = std::max(peak, stage.curve.peak());
+  for (const Stage& stage : job.stages) {
+    Bytes& together = peaks[stage.after];
+    together = job.threads > 1 ? together + stage.curve.peak() : stage.curve.peak();
+    peak = std::max(peak, together);
+  }
   job.spec.estimate = {Basis::kMeasured, {duration_of(job.stages), {peak}}, job.stages};
 }
 

@@ -77,7 +77,9 @@ std::optional<Seconds> WhatIf::time(Bytes limit, int slots, bool warm) const {
 // Every other process can be parked, so the largest one alone decides. The kernel and memninja need a little too.
 Bytes WhatIf::least_memory() const {
   Bytes largest = 0;
-  for (const SimJob& job : warm_) largest = std::max(largest, job.spec.estimate.curve.peak());
+  for (const SimJob& job : warm_) {
+    for (const Stage& stage : job.stages) largest = std::max(largest, stage.curve.peak());
+  }
   return (largest + largest / 100 + 8 * kMiB + kMiB - 1) / kMiB * kMiB;
 }
 

@@ -22,6 +22,9 @@ class ProcessForecast {
   void observe(Seconds elapsed, Bytes size);
 
   [[nodiscard]] bool has_curve() const { return curve_ != nullptr; }
+  /// The longest chain of work that starts with it; 0 if that is not known. It does not fall as the process runs, since
+  /// an order that keeps changing would park the same processes over and over.
+  [[nodiscard]] Seconds chain() const { return chain_; }
   [[nodiscard]] Bytes peak() const { return peak_; }
   /// Whether it has given back a good part of its memory.
   [[nodiscard]] bool is_past_peak() const { return size_ < peak_ / 4 * 3; }
@@ -32,6 +35,7 @@ class ProcessForecast {
 
  private:
   const Curve* curve_ = nullptr;
+  Seconds chain_ = 0;
   Seconds position_ = 0;
   Bytes size_ = 0;
   Bytes peak_ = 0;

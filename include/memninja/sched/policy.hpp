@@ -10,20 +10,16 @@ namespace memninja {
 
 struct Policy {
   /// The brake is this share of the limit below it, plus `least_headroom`. That covers growth that is noticed late.
-  double headroom = 0.04;
+  double headroom = 0.03;
   Bytes least_headroom = 16 * kMiB;
   /// The budget is this share below the brake, so that parking starts before anything has to stop for it.
-  double parking_lead = 0.04;
+  double parking_lead = 0.025;
   /// A held process goes on only if it leaves this share of the budget free, or it would soon be held again.
-  double resume_margin = 0.04;
+  double resume_margin = 0.03;
   /// A process with a profile runs only if it fits for as long as parking this share of the budget would take.
   double lookahead = 1;
   /// A process that is smaller than this is held only by the brake.
   Bytes small_process = 4 * kMiB;
-  /// While memory is short, this many compilers run for each core. More would hold their memory for longer.
-  double compilers_per_core = 1;
-  /// How much a job's memory-time counts beside its length when jobs are put in order.
-  double weight_of_memory = 1;
   /// Jobs that are shorter than this keep ninja's order.
   Seconds short_job = 1;
 

@@ -54,7 +54,7 @@ class ProcessLine {
   void forget(JobId job);
 
   [[nodiscard]] const Summary& summary() const { return summary_; }
-  /// Whether memory has been short at any time in this build.
+  /// Whether memory has been short, or was expected to be, at any time in this build.
   [[nodiscard]] bool was_short() const { return was_short_; }
   /// When this build's processes last all stood still.
   [[nodiscard]] Seconds last_standstill() const { return last_standstill_; }

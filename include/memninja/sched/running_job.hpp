@@ -11,8 +11,6 @@ namespace memninja {
 
 struct RunningJob {
   const JobSpec* spec = nullptr;
-  /// Jobs line up by this, which is the order of their first starts.
-  std::uint64_t rank = 0;
   Seconds started = 0;
   /// It was told to run more processes than its command says. Each one after the first needs an idle slot.
   bool is_widened = false;

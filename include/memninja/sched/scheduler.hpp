@@ -70,7 +70,6 @@ class Scheduler {
     JobSpec spec;
     bool is_done = false;
     int runs = 0;
-    std::uint64_t rank = 0;
     /// Its next run has the build to itself, or at least runs one process at a time.
     bool is_alone = false;
     bool is_serial = false;
@@ -103,7 +102,6 @@ class Scheduler {
   ProcessLine line_;
   MemoryView memory_;
   Seconds now_ = 0;
-  std::uint64_t ranks_ = 0;
   /// The next job, while it waits for memory, and since when.
   JobId waiting_;
   Seconds waiting_since_ = 0;
