@@ -52,8 +52,12 @@ def convert(build: Path, source_root: Path, memninja: str, step_s: float) -> lis
     for id, name in sorted(names.items()):
         job, entry = jobs[id], commands[jobs[id]["output"]]
         words = shlex.split(entry["command"])
-        flags = [word for word in words if word.startswith(("-O", "-g", "-f", "-std", "-shared", "--generate-code", "arch=")) and "/" not in word]
-        line = {"compiler": "nvcc" if "nvcc" in job["command"] else "c++", "flags": " ".join(flags), "output": name}
+        flags = [
+            word
+            for word in words
+            if word.startswith(("-O", "-g", "-f", "-std", "-shared", "--generate-code", "arch=")) and "/" not in word
+        ]
+        line: dict[str, Any] = {"compiler": "nvcc" if "nvcc" in job["command"] else "c++", "flags": " ".join(flags), "output": name}
         if entry["file"].endswith(SOURCE_SUFFIXES):
             source = (build / entry["file"]).resolve()
             line |= {"source": str(source.relative_to(source_root)), "source_bytes": source.stat().st_size}

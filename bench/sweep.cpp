@@ -141,8 +141,7 @@ void sweep(std::span<char*> words) {
                                                        {"parking_lead", &policy.parking_lead},
                                                        {"resume_margin", &policy.resume_margin},
                                                        {"lookahead", &policy.lookahead},
-                                                       
-                                                       
+
                                                        {"short_job", &policy.short_job}};
   print("| Trace | Limit | Cold | Warm | Restarts | Kills |\n|---|---|---|---|---|---|\n");
   Row all;

@@ -1,3 +1,5 @@
+// The log that MEMNINJA_LOG turns on.
+//
 // spdlog and fmt are slow to compile, so this is the only file that holds their code.
 #include "memninja/base/diagnostics.hpp"
 

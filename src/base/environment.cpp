@@ -1,3 +1,5 @@
+// Reads environment variables.
+
 #include "memninja/base/environment.hpp"
 
 #include <cstdlib>

@@ -1,3 +1,5 @@
+// The hashes that ninja's logs and memninja's profiles use.
+
 #include "memninja/base/hash.hpp"
 
 #include <array>

@@ -1,3 +1,5 @@
+// Prints notices, warnings and errors in ninja's style.
+
 #include "memninja/base/messages.hpp"
 
 #include <cstdio>

@@ -1,3 +1,5 @@
+// Works on paths as text, without looking at the disk.
+
 #include "memninja/base/path.hpp"
 
 #include "memninja/base/strings.hpp"

@@ -1,3 +1,5 @@
+// A fast map from strings to numbers.
+
 #include "memninja/base/string_index.hpp"
 
 #include <boost/unordered/unordered_flat_map.hpp>

@@ -1,3 +1,5 @@
+// Small helpers for searching, splitting and quoting text.
+
 #include "memninja/base/strings.hpp"
 
 #include <array>

@@ -1,3 +1,5 @@
+// Sizes and times: their types, and how they are read and printed.
+
 #include "memninja/base/units.hpp"
 
 #include <chrono>

@@ -1,3 +1,5 @@
+// The `main` of memninja.
+
 #include <cstdlib>
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// Reads memninja's command line and environment.
+
 #include "memninja/cli/request.hpp"
 
 #include <array>

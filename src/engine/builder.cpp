@@ -1,3 +1,5 @@
+// Ninja's loop: the files, logs and output around each command. It does not decide when a command runs.
+
 #include "memninja/engine/builder.hpp"
 
 #include "memninja/base/error.hpp"

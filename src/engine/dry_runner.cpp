@@ -1,3 +1,5 @@
+// The runner for `-n`.
+
 #include "memninja/engine/dry_runner.hpp"
 
 namespace memninja {

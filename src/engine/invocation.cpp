@@ -1,3 +1,5 @@
+// One whole run of the program, from the manifest to the exit code.
+
 #include "memninja/engine/invocation.hpp"
 
 #include "memninja/base/environment.hpp"

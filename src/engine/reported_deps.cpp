@@ -1,3 +1,5 @@
+// Collects the inputs that a command reports in its depfile or its output.
+
 #include "memninja/engine/reported_deps.hpp"
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// The limits on starting jobs that have nothing to do with memory.
+
 #include "memninja/engine/start_limiter.hpp"
 
 #include <algorithm>

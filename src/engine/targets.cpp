@@ -1,3 +1,5 @@
+// Finds the nodes that names on the command line stand for.
+
 #include "memninja/engine/targets.hpp"
 
 #include "memninja/base/error.hpp"

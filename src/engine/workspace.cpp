@@ -1,3 +1,5 @@
+// Loads a manifest and its logs.
+
 #include "memninja/engine/workspace.hpp"
 
 #include "memninja/base/diagnostics.hpp"

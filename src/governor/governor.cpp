@@ -64,7 +64,8 @@ bool Governor::check() {
   const MemoryLevel& level = reading.tightest();
   const bool is_due = timer_.check(now(), level.free());
   // The kernel gives this thread no more than its share of a core, however urgent its work is.
-  const double slowdown = timer_.is_rising() ? std::max(static_cast<double>(platform_.runnable_threads()) / platform_.cores, 1.0) : 1;
+  const double slowdown =
+      timer_.is_rising() ? std::max(static_cast<double>(platform_.runnable_threads()) / platform_.cores, 1.0) : 1;
   const Bytes unseen = timer_.growth_during_sample(slowdown);
   const bool is_urgent = level.free() - unseen < policy_.headroom_under(level.limit);
   if (is_urgent && !scheduler_.status().processes.is_braking) decide(reading, unseen);
@@ -87,8 +88,9 @@ void Governor::sample(Seconds began_cpu) {
   news_.samples.push_back({now(), std::min(status.processes.resident, view.limit), budget_.shown});
   const Bytes room =
       status.running_jobs == 0 ? reading.tightest().free() : view.budget - view.promised - status.processes.resident;
-  timer_.sampled(now(), platform_.cpu_clock() - began_cpu,
-                 {reading.tightest().free(), room, status.processes.holds_any || !widened_.empty(), own_entry_.cap > 0});
+  timer_.sampled(
+      now(), platform_.cpu_clock() - began_cpu,
+      {reading.tightest().free(), room, status.processes.holds_any || !widened_.empty(), own_entry_.cap > 0});
 }
 
 void Governor::decide(const MemoryReading& reading, Bytes unseen) {
@@ -98,7 +100,8 @@ void Governor::decide(const MemoryReading& reading, Bytes unseen) {
   for (std::size_t i = 1; i < std::min(reading.levels.size(), own_entry_.levels.size()); ++i)
     own_entry_.levels.at(i - 1) = reading.levels[i].id;
   budget_ = work_out_budget(reading, sampler_.holdings(), own_entry_, other_builds_, platform_.clock(), policy_);
-  if (std::max(scheduler_.status().expected, sampler_.holdings().resident) > budget_.view.budget / 4 && scheduler_.status().running_jobs > 0) {
+  if (std::max(scheduler_.status().expected, sampler_.holdings().resident) > budget_.view.budget / 4 &&
+      scheduler_.status().running_jobs > 0) {
     can_park_ = platform_.control.can_park();
     platform_.control.prepare();
   }

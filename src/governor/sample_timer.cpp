@@ -33,10 +33,14 @@ Seconds SampleTimer::time_to_take(Bytes room, Bytes speed_of_one_core) const {
 void SampleTimer::plan_check(Seconds now, Bytes free) {
   checked_at_ = now;
   checked_free_ = free;
-  next_check_ = now + std::clamp(time_to_take(situation_.is_capped ? std::min(free, situation_.room) : free, kFastestGrowth) / 2, kShortestCheckInterval, kLongestCheckInterval);
+  next_check_ =
+      now + std::clamp(time_to_take(situation_.is_capped ? std::min(free, situation_.room) : free, kFastestGrowth) / 2,
+                       kShortestCheckInterval, kLongestCheckInterval);
 }
 
-Bytes SampleTimer::growth_during_sample(double slowdown) const { return static_cast<Bytes>(rise_ * (kShortestCheckInterval + cost_ * slowdown)); }
+Bytes SampleTimer::growth_during_sample(double slowdown) const {
+  return static_cast<Bytes>(rise_ * (kShortestCheckInterval + cost_ * slowdown));
+}
 
 bool SampleTimer::check(Seconds now, Bytes free) {
   // The kernel updates its figures in batches, so a single step says little.

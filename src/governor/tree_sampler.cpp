@@ -98,7 +98,8 @@ std::multimap<JobId, ProcessId> TreeSampler::find_daemon_compilers(Seconds now) 
   return compilers;
 }
 
-void TreeSampler::sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park, const std::function<void()>& between_jobs) {
+void TreeSampler::sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park,
+                         const std::function<void()>& between_jobs) {
   ++samples_;
   tree_.refresh();
   const std::multimap<JobId, ProcessId> in_daemons = find_daemon_compilers(now);

@@ -1,3 +1,5 @@
+// Expands the variables of an edge, such as its command.
+
 #include "memninja/graph/expand.hpp"
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// The nodes and edges of a manifest.
+
 #include "memninja/graph/graph.hpp"
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// A value whose references to variables are not expanded yet.
+
 #include "memninja/graph/template.hpp"
 
 #include "memninja/base/error.hpp"

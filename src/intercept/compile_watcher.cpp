@@ -116,9 +116,9 @@ void CompileWatcher::finish(const Watched& watched) {
                           read_file_head(join_path(watched.directory, command.output), 0).size == 0;
   const bool reached_limit = measurement.observation.curve.peak() > governor_->status().budget.view.ceiling / 4 * 3;
   const Outcome outcome = measurement.was_ended || (kernel_killed && (has_failed || reached_limit)) ? Outcome::kKilled
-                          : has_failed                                           ? Outcome::kFailed
-                          : command.cached && !measurement.had_back_end          ? Outcome::kCached
-                                                                                 : Outcome::kSucceeded;
+                          : has_failed                                                              ? Outcome::kFailed
+                          : command.cached && !measurement.had_back_end                             ? Outcome::kCached
+                                                                        : Outcome::kSucceeded;
   governor_->end(watched.job, is_success(outcome) ? outcome : Outcome::kFailed);
   recorder_->end_run(watched.job, measurement, outcome, governor_->now());
   RecordedJob recorded = recorder_->close(watched.job, watched.profiled, watched.spec);

@@ -1,3 +1,5 @@
+// Puts memninja in ninja's place for a command and all that it starts.
+
 #include "memninja/intercept/interception.hpp"
 
 #include <filesystem>

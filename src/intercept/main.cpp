@@ -1,3 +1,4 @@
+// The `main` of memninja-run.
 
 #include "memninja/base/arguments.hpp"
 #include "memninja/base/diagnostics.hpp"

@@ -1,3 +1,5 @@
+// What memninja-run prints while its command runs, and at the end.
+
 #include "memninja/intercept/report.hpp"
 
 #include <filesystem>

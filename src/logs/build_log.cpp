@@ -1,3 +1,5 @@
+// Reads and writes `.ninja_log`.
+
 #include "memninja/logs/build_log.hpp"
 
 #include <utility>

@@ -1,3 +1,5 @@
+// Reads and writes `.ninja_deps`.
+
 #include "memninja/logs/deps_log.hpp"
 
 #include <cstring>

@@ -1,3 +1,5 @@
+// Parses the Makefile fragments in which compilers list their inputs.
+
 #include "memninja/parse/depfile.hpp"
 
 #include <array>

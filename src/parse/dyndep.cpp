@@ -1,3 +1,5 @@
+// Parses dyndep files.
+
 #include "memninja/parse/dyndep.hpp"
 
 #include "memninja/base/path.hpp"

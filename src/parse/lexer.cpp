@@ -1,3 +1,5 @@
+// Splits manifests and dyndep files into tokens.
+
 #include "memninja/parse/lexer.hpp"
 
 #include <cstring>

@@ -1,3 +1,5 @@
+// Parses a manifest into a graph.
+
 #include "memninja/parse/manifest.hpp"
 
 #include "memninja/base/path.hpp"

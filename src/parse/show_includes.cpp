@@ -1,3 +1,5 @@
+// Parses what MSVC prints for `/showIncludes`.
+
 #include "memninja/parse/show_includes.hpp"
 
 #include "memninja/base/path.hpp"

@@ -1,3 +1,5 @@
+// Finds the inputs that an edge's command reported last time.
+
 #include "memninja/plan/discovered_deps.hpp"
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// Adds what a dyndep file says to the graph.
+
 #include "memninja/plan/dyndep_loader.hpp"
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// Decides which edges are out of date.
+
 #include "memninja/plan/scanner.hpp"
 
 #include <utility>

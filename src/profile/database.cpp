@@ -1,3 +1,5 @@
+// A thin layer over SQLite.
+
 #include "memninja/profile/database.hpp"
 
 #include <sqlite3.h>

@@ -1,3 +1,5 @@
+// Turns stored profiles into estimates.
+
 #include "memninja/profile/estimator.hpp"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Profiles as a JSON file, for other machines.
+
 #include "memninja/profile/exchange.hpp"
 
 #include <nlohmann/json.hpp>

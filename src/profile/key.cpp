@@ -1,3 +1,5 @@
+// What identifies a job from one build to the next.
+
 #include "memninja/profile/key.hpp"
 
 #include "memninja/base/format.hpp"

@@ -1,3 +1,5 @@
+// The profiles of past jobs, in SQLite.
+//
 // The store uses SQLite's rollback journal, not WAL: WAL fails on the network file systems that hold many homes, and
 // a commit for each compile is far too rare to need it. Commits are not synced, so they survive a crash of memninja
 // but perhaps not of the machine, after which the file is set aside.

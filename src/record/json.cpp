@@ -1,3 +1,5 @@
+// Writes JSON that is too long to build as a tree first.
+
 #include "memninja/record/json.hpp"
 
 #include <nlohmann/json.hpp>

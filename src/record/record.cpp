@@ -1,3 +1,5 @@
+// What one build did, in memory.
+
 #include "memninja/record/record.hpp"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Writes and reads the record of a build.
+//
 // One JSON object on each line: the header, then jobs and memory samples in the order that they came.
 
 #include "memninja/record/record_file.hpp"

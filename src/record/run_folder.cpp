@@ -1,3 +1,5 @@
+// The folder into which all builds under one `memninja-run` report.
+
 #include "memninja/record/run_folder.hpp"
 
 #include <chrono>

@@ -1,3 +1,5 @@
+// Memory over time, in a fixed number of steps.
+
 #include "memninja/sched/curve.hpp"
 
 #include <algorithm>

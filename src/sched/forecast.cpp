@@ -26,7 +26,8 @@ void ProcessForecast::identify(RunningJob& job, std::string_view program) {
   curve_ = &stages[*found].curve;
   std::vector<Seconds> after(stages.size());
   for (std::size_t i = stages.size(); i-- > *found;) {
-    for (const std::uint32_t before : stages[i].after) after[before] = std::max(after[before], after[i] + stages[i].curve.duration);
+    for (const std::uint32_t before : stages[i].after)
+      after[before] = std::max(after[before], after[i] + stages[i].curve.duration);
   }
   chain_ = curve_->duration + after[*found] + job.spec->time_after;
 }

@@ -212,7 +212,8 @@ void ProcessLine::watch_lone_process() {
       std::min(memory.limit / 200, 128 * kMiB) + 2 * kMiB + std::min(memory.unseen, memory.limit / 50);
   const bool would_kill_everything =
       memory.kills_everything && !memory.can_swap && summary_.resident + last_safe_margin > memory.fatal;
-  const bool is_stuck = first_->job->may_be_ended && !memory.can_swap && std::min(memory.thrashed_for, now_ - first_->last_progress) > policy_.longest_thrashing;
+  const bool is_stuck = first_->job->may_be_ended && !memory.can_swap &&
+                        std::min(memory.thrashed_for, now_ - first_->last_progress) > policy_.longest_thrashing;
   if (!would_kill_everything && !is_stuck) return;
   first_->job->is_ending = true;
   emit(Action::kEnd, Reason::kTooBig, *first_, first_->usage.size());
@@ -233,9 +234,12 @@ void ProcessLine::stop_and_start(bool first_may_pass) {
     const ProcessUsage& usage = process->usage;
     // Each one that goes on gets some room to grow into. If all went on at once, they could take the last of the memory
     // before the governor got a core again.
-    const bool was_growing = process->held_since && (process->is_large || now_ - process->last_progress < policy_.standstill);
-    const Bytes needed = usage.parked + (was_growing ? (process->is_large ? 2 * policy_.small_process : policy_.small_process / 16) : 0);
-    const bool has_room = room >= needed || passes_brake(*process, first_may_pass) || (process == first_ && room >= usage.parked);
+    const bool was_growing =
+        process->held_since && (process->is_large || now_ - process->last_progress < policy_.standstill);
+    const Bytes needed =
+        usage.parked + (was_growing ? (process->is_large ? 2 * policy_.small_process : policy_.small_process / 16) : 0);
+    const bool has_room =
+        room >= needed || passes_brake(*process, first_may_pass) || (process == first_ && room >= usage.parked);
     if (process->should_run && !has_room) process->reason = Reason::kBrake;
     if (process->should_run && has_room) {
       room -= std::min(needed, std::max<Bytes>(room, 0));
@@ -250,7 +254,8 @@ void ProcessLine::stop(Process& process) {
   if (!process.held_since) emit(Action::kHold, process.reason, process, process.usage.size());
   process.held_since = process.held_since.value_or(now_);
   // A goal of nothing stops its memory where it is.
-  const bool stops_moving = std::exchange(process.is_restoring, false) || (process.should_run && std::exchange(process.parking_goal, 0) > 0);
+  const bool stops_moving =
+      std::exchange(process.is_restoring, false) || (process.should_run && std::exchange(process.parking_goal, 0) > 0);
   if (stops_moving) emit(Action::kPark, process.reason, process, 0);
 }
 

@@ -1,3 +1,5 @@
+// Plays a recorded build on other machines.
+
 #include "memninja/sim/what_if.hpp"
 
 #include <algorithm>

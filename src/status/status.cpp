@@ -1,3 +1,5 @@
+// All that a build prints while it runs. It does nothing but print.
+
 #include "memninja/status/status.hpp"
 
 #include <utility>

@@ -1,3 +1,5 @@
+// Expands the placeholders of NINJA_STATUS.
+
 #include "memninja/status/status_format.hpp"
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// Reads a shell command for the compiler that it runs, and for what else it does.
+
 #include "memninja/toolchain/command.hpp"
 
 #include <set>
@@ -203,7 +205,8 @@ class ScriptReader {
       if (info.is_compiler() && !needs_success) goes_on_after_failure_ = true;
       const Words words = skip_wrappers(step, info);
       // These run other commands, append to a file, or have clang-tidy edit the source.
-      const bool has_effects = contains_any(script.substr(step.front().offset, last_end + 1 - step.front().offset), {"`", "$(", ">>", "--fix", ";-fix"});
+      const bool has_effects = contains_any(script.substr(step.front().offset, last_end + 1 - step.front().offset),
+                                            {"`", "$(", ">>", "--fix", ";-fix"});
       if (has_effects) note_effects(!words.empty() && driver_named(words[0].value) != Driver::kNone);
       if (depth == 0 && runs_script(words)) {
         read(words[2].value, depth + 1);
@@ -214,7 +217,10 @@ class ScriptReader {
   }
 
  private:
-  void note_effects(bool in_compiler) { (info.is_compiler() && !goes_on_after_failure_ && !in_compiler ? info.has_later_steps : info.has_other_effects) = true; }
+  void note_effects(bool in_compiler) {
+    (info.is_compiler() && !goes_on_after_failure_ && !in_compiler ? info.has_later_steps : info.has_other_effects) =
+        true;
+  }
 
   void read_step(Words words) {
     const std::string& program = words.front().value;

@@ -1,3 +1,5 @@
+// Tells whether a command failed for lack of memory.
+//
 // No single sign is enough. The status varies with the driver, GCC translates its messages, and an ordinary diagnostic
 // can quote any words from the source. So each line is first sorted by who speaks: the driver about one of its
 // programs, or the compiler about the user's code. One error of the second kind makes the failure a real one.
@@ -165,7 +167,7 @@ Evidence read_output(std::string_view output) {
 bool died_silently(const CommandInfo& command, const ExitStatus& status, std::string_view output) {
   // ccache gives 255 when its compiler dies by a signal; so does `nvcc --threads`.
   if (output.empty()) return status.code == 255 && (command.cached || command.driver != Driver::kGcc);
-  // nvcc's front ends catch SIGTERM, and mold's parent process hides it.
+  // nvcc's front ends catch a request to end, and mold's parent process hides it.
   if (command.driver == Driver::kNvcc)
     return output == "Compilation terminated." || output.ends_with("\n\nCompilation terminated.");
   return output == "collect2: error: ld returned 1 exit status";

@@ -1,3 +1,5 @@
+// Finds the temporary files of a compiler that was killed.
+
 #include "memninja/toolchain/leftovers.hpp"
 
 #include "memninja/base/environment.hpp"

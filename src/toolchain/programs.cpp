@@ -82,7 +82,9 @@ int job_count_in(std::span<const std::string> arguments) {
     const std::string_view word = arguments[i];
     if (!starts_with_any(word, {"-j", "--jobs"})) continue;
     const std::size_t digits = word.find_first_of("0123456789");
-    count = leading_number<int>(digits != std::string_view::npos ? word.substr(digits) : i + 1 < arguments.size() ? arguments[i + 1] : std::string_view());
+    count = leading_number<int>(digits != std::string_view::npos ? word.substr(digits)
+                                : i + 1 < arguments.size()       ? arguments[i + 1]
+                                                                 : std::string_view());
   }
   return count;
 }

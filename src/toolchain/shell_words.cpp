@@ -1,3 +1,5 @@
+// Splits a shell line into commands and words.
+
 #include "memninja/toolchain/shell_words.hpp"
 
 namespace memninja {

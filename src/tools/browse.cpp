@@ -1,3 +1,5 @@
+// `-t browse`: a page for walking the graph.
+
 #include "memninja/base/embed.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"

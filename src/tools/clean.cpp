@@ -1,3 +1,5 @@
+// `-t clean` and `-t cleandead`.
+
 #include <unordered_set>
 
 #include "memninja/base/error.hpp"

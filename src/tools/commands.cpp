@@ -1,3 +1,5 @@
+// `-t commands`.
+
 #include "memninja/base/messages.hpp"
 #include "memninja/graph/expand.hpp"
 #include "memninja/graph/walk.hpp"

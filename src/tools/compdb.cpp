@@ -1,3 +1,5 @@
+// `-t compdb` and `-t compdb-targets`.
+
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/graph/expand.hpp"

@@ -1,3 +1,5 @@
+// `-t deps`.
+
 #include "memninja/base/messages.hpp"
 #include "memninja/graph/expand.hpp"
 #include "memninja/tools/tool.hpp"

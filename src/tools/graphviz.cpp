@@ -1,3 +1,5 @@
+// `-t graph`.
+
 #include "memninja/base/messages.hpp"
 #include "memninja/graph/walk.hpp"
 #include "memninja/tools/tool.hpp"

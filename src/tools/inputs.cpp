@@ -1,3 +1,5 @@
+// `-t inputs` and `-t multi-inputs`.
+
 #include <unordered_set>
 
 #include "memninja/base/messages.hpp"

@@ -1,3 +1,5 @@
+// `-t memory`: the last build's jobs, heaviest first.
+
 #include "memninja/base/arguments.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/strings.hpp"

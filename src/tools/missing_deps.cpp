@@ -1,3 +1,5 @@
+// `-t missingdeps`.
+
 #include <map>
 #include <set>
 

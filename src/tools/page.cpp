@@ -1,3 +1,5 @@
+// Puts data into an HTML page as text.
+
 #include "memninja/tools/page.hpp"
 
 #include "memninja/base/strings.hpp"

@@ -1,3 +1,5 @@
+// `-t profiles`: export and import.
+
 #include "memninja/base/arguments.hpp"
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"

@@ -1,3 +1,5 @@
+// `-t query`.
+
 #include "memninja/base/error.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/tools/tool.hpp"

@@ -1,3 +1,5 @@
+// `-t recompact`.
+
 #include "memninja/tools/tool.hpp"
 
 namespace memninja {

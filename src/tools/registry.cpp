@@ -1,3 +1,5 @@
+// The table of all `-t` tools. A new one is added here.
+
 #include <array>
 
 #include "memninja/base/error.hpp"

@@ -1,3 +1,5 @@
+// `-t restat`.
+
 #include <set>
 
 #include "memninja/tools/tool.hpp"

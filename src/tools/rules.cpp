@@ -1,3 +1,5 @@
+// `-t rules`.
+
 #include <map>
 
 #include "memninja/base/messages.hpp"

@@ -1,3 +1,5 @@
+// `-t simulate`: the last build's time on other machines.
+
 #include <set>
 
 #include "memninja/base/arguments.hpp"

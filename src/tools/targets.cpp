@@ -1,3 +1,5 @@
+// `-t targets`.
+
 #include <array>
 #include <set>
 

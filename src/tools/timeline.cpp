@@ -1,3 +1,5 @@
+// `-t timeline`: the last build as a page or a Chrome trace.
+
 #include <queue>
 
 #include "memninja/base/arguments.hpp"

@@ -1,3 +1,5 @@
+// What every `-t` tool is given.
+
 #include "memninja/tools/tool.hpp"
 
 #include "memninja/base/error.hpp"

@@ -16,7 +16,9 @@ SCRIPT = "for n in 0 1 2 3; do g++ -c heavy$n.cpp & done; wait"
 def test_compiles_finish_however_they_are_started_and_with_no_environment(project, limits, way):
     need("make")
     project.compiles(4)
-    command = {"make": ["make", "-j4", *OBJECTS], "the real ninja": [ninja(), "-j4"], "a script": ["sh", "-c", SCRIPT]}[way]
+    command = {"make": ["make", "-j4", *OBJECTS], "the real ninja": [ninja(), "-j4"], "a script": ["sh", "-c", SCRIPT]}[
+        way
+    ]
     bare = ["env", "-i", "PATH=/usr/bin:/bin", *command]
     assert project.build_under(300, *bare[1:], tool="env").oom_kills > 0
     for name in OBJECTS:
@@ -27,7 +29,10 @@ def test_compiles_finish_however_they_are_started_and_with_no_environment(projec
     report = json.loads(project.build("-t", "memory", "--json", "--last-run").stdout)
     sources = [name.replace(".o", ".cpp") for name in OBJECTS]
     assert sorted(job["output"] for job in report["jobs"]) == sources
-    assert sorted(each["name"] for each in json.loads(project.build("-t", "profiles", "export").stdout)["profiles"]) == sources
+    assert (
+        sorted(each["name"] for each in json.loads(project.build("-t", "profiles", "export").stdout)["profiles"])
+        == sources
+    )
 
 
 def test_the_steps_of_a_makefile_yield_too(project, limits):
@@ -52,11 +57,15 @@ while any(each.poll() is None for each in compilers):
 def test_a_memninja_inside_keeps_its_own_jobs_and_shares_the_budget(project, limits):
     project.hogs(3, 120)
     script = "./c++ 120 300 600 -c own.cpp -o own.o & ninja -j3; wait"
-    assert "ran 3 of 3 jobs in 1 build, and watched 1 compile" in project.finishes_under(300, "sh", "-c", script, tool=MEMNINJA_RUN)
+    assert "ran 3 of 3 jobs in 1 build, and watched 1 compile" in project.finishes_under(
+        300, "sh", "-c", script, tool=MEMNINJA_RUN
+    )
 
 
 def test_a_compile_that_the_kernel_kills_is_named(project, limits):
-    done = project.build_under(200, "sh", "-c", "./c++ 400 1000 1 -c big.cpp -o big.o || { rm big.o; exit 1; }", tool=MEMNINJA_RUN)
+    done = project.build_under(
+        200, "sh", "-c", "./c++ 400 1000 1 -c big.cpp -o big.o || { rm big.o; exit 1; }", tool=MEMNINJA_RUN
+    )
     assert "big.cpp, and memory was the cause" in done.stderr
 
 

@@ -56,7 +56,9 @@ mount --bind "$point" aside; umount -l "$point"; mount --move aside "$point"; ex
 
 def test_sigchld_may_be_blocked_at_the_start(project):
     project.hogs(100, 1, 5, 0, program="exec ./tool")
-    with project.building("-j4", preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])) as build:
+    with project.building(
+        "-j4", preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    ) as build:
         build.communicate(timeout=60)
     assert project.is_complete()
 
@@ -76,7 +78,11 @@ def test_it_does_not_wait_for_memory_that_its_own_files_hold(project, limits, tm
     project.edge("fill", f"head -c 200M /dev/zero > {shared}")
     project.edge("a.o", "./c++ 150 300 100 -c a.cpp -o a.o", "fill")
     done = project.script_under(300, f"trap 'rm {shared}' EXIT; timeout 60 $MEMNINJA_PROGRAM")
-    assert done.returncode == 137 and "files in memory hold 2" in done.stderr and "waits" not in done.stderr.split("short")[0]
+    assert (
+        done.returncode == 137
+        and "files in memory hold 2" in done.stderr
+        and "waits" not in done.stderr.split("short")[0]
+    )
 
 
 def test_half_an_output_beside_a_second_build(project):

@@ -14,7 +14,7 @@ STRANGER = "setpriv --reuid=64999 --regid=64999 --clear-groups"
 NVCC = "nvcc -x cu -DDEPTH=5 -frandom-seed=1 -objtemp"
 ARCHITECTURES = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80, 90))
 RUST = "".join(
-    f"pub fn f{n}(v: Vec<[u8; {n}]>) -> String {{ let mut v = v; v.sort(); format!(\"{{:?}}\", v) }}\n" for n in range(40)
+    f'pub fn f{n}(v: Vec<[u8; {n}]>) -> String {{ let mut v = v; v.sort(); format!("{{:?}}", v) }}\n' for n in range(40)
 )
 # Threads hash their own data while the main thread forks, waits in select and takes signals.
 PYTHON = """
@@ -204,7 +204,9 @@ def test_nvcc_is_widened_with_the_same_object_logs_and_cache_hits(project):
 def test_each_extra_process_of_a_widened_job_takes_a_token(project, tokens):
     lanes = "".join(f"./cicc 20 5 400 -o {n}.ptx & " for n in range(3))
     (project / "nvcc").rename(project / "cicc")
-    project.write("nvcc", f'#!/bin/sh\ncase $NVCC_PREPEND_FLAGS in "--threads 3"*) {lanes}wait;; esac\n', executable=True)
+    project.write(
+        "nvcc", f'#!/bin/sh\ncase $NVCC_PREPEND_FLAGS in "--threads 3"*) {lanes}wait;; esac\n', executable=True
+    )
     project.edge("a.o", f"./nvcc {ARCHITECTURES} -c a.cu")
     os.mkfifo(project / "fifo")
     fifo = os.open(project / "fifo", os.O_RDWR | os.O_NONBLOCK)

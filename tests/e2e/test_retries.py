@@ -101,7 +101,9 @@ def test_any_other_command_that_the_kernel_kills_fails_and_names_memory(project,
     assert "killed for lack of memory" in done.stderr and not (project / "out").exists()
 
 
-@pytest.mark.parametrize("step", ["exit 255", "kill -KILL $$", "echo 'g++: fatal error: Killed signal terminated program cc1'; false"])
+@pytest.mark.parametrize(
+    "step", ["exit 255", "kill -KILL $$", "echo 'g++: fatal error: Killed signal terminated program cc1'; false"]
+)
 def test_a_step_after_the_compiler_never_runs_twice(project, step):
     project.write("check", f"#!/bin/sh\necho >> runs; {step}\n", executable=True)
     project.edge("out", "./c++ 1 1 1 -o out && ./check")

@@ -12,7 +12,9 @@ OLD = ROOT / "tests/data/0.1.0"
 def test_a_record(project):
     shutil.copy(OLD / "record", project / ".memninja_record")
     before, now = json.loads((OLD / "memory.json").read_text()), project.report()
-    assert [{key: job[key] for key in old} for job, old in zip(now["jobs"], before["jobs"], strict=True)] == before["jobs"]
+    assert [{key: job[key] for key in old} for job, old in zip(now["jobs"], before["jobs"], strict=True)] == before[
+        "jobs"
+    ]
     assert now["peak_bytes"] == before["peak_bytes"] and "least memory" in project.build("-t", "simulate").stdout
     project.build("-t", "timeline", "-o", "trace.json")
     trace = (project / "trace.json").read_text()

@@ -1,3 +1,5 @@
+// Paths, hashes, sizes and other basics.
+
 #include "memninja/base/hash.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/units.hpp"

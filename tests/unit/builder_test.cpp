@@ -1,3 +1,5 @@
+// The builder and the plan, on a fake disk and a fake runner.
+
 #include "memninja/engine/builder.hpp"
 
 #include <deque>

@@ -1,3 +1,5 @@
+// A disk in memory.
+
 #pragma once
 
 #include <map>

@@ -53,7 +53,9 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
             self,
             is_ancestor,
             [this] { return time; },
-            [] { return 0.0; }, [] { return 1; }, 8};
+            [] { return 0.0; },
+            [] { return 1; },
+            8};
   }
 
   void refresh() override {}

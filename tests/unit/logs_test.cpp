@@ -1,3 +1,5 @@
+// Ninja's two logs.
+
 #include <array>
 
 #include "fake_disk.hpp"

@@ -1,2 +1,4 @@
+// The `main` of the unit tests.
+
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 #include <doctest/doctest.h>

@@ -1,3 +1,5 @@
+// The parsers.
+
 #include "fake_disk.hpp"
 #include "memninja/graph/expand.hpp"
 #include "memninja/parse/depfile.hpp"

@@ -1,3 +1,5 @@
+// The Linux layer, mostly on fake copies of the kernel's files.
+
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,3 +1,5 @@
+// Keys, the store, estimates and exported profiles.
+
 #include "memninja/profile/database.hpp"
 #include "memninja/profile/estimator.hpp"
 #include "memninja/profile/exchange.hpp"

@@ -1,3 +1,5 @@
+// Writing and reading the record.
+
 #include "memninja/record/record_file.hpp"
 #include "support.hpp"
 

@@ -1,3 +1,5 @@
+// How limits and other builds make a budget.
+
 #include "memninja/governor/shared_budget.hpp"
 
 #include "support.hpp"

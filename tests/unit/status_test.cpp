@@ -1,3 +1,5 @@
+// The status line.
+
 #include "memninja/status/line_printer.hpp"
 #include "memninja/status/status_format.hpp"
 #include "support.hpp"

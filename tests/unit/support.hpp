@@ -1,3 +1,5 @@
+// Helpers for all unit tests.
+
 #pragma once
 
 #include <doctest/doctest.h>

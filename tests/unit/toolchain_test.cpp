@@ -1,3 +1,5 @@
+// Reading commands and the causes of their failures.
+
 #include <fstream>
 #include <nlohmann/json.hpp>
 

@@ -1,3 +1,5 @@
+// An allocator for things that all live as long as their owner.
+
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Reads the command lines of memninja's own tools with CLI11.
+
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// The bytes of a file in memory.
+
 #pragma once
 
 #include <cstring>

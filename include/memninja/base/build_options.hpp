@@ -1,3 +1,5 @@
+// What the user has asked of a build.
+
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// The log that MEMNINJA_LOG turns on.
+
 #pragma once
 
 #include <string_view>

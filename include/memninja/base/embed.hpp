@@ -1,3 +1,5 @@
+// Puts a file into the program.
+
 #pragma once
 
 #include <string_view>

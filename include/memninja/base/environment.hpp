@@ -1,3 +1,5 @@
+// Reads environment variables.
+
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// The one error type, and the functions that throw it.
+
 #pragma once
 
 #include <stdexcept>

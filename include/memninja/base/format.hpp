@@ -1,3 +1,5 @@
+// Formats text with fmt, whose code is compiled only once.
+
 #pragma once
 
 #include <fmt/core.h>

@@ -1,3 +1,5 @@
+// The hashes that ninja's logs and memninja's profiles use.
+
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Typed ids, and tables that only the right kind of id can index.
+
 #pragma once
 
 #include <compare>

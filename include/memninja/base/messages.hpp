@@ -1,3 +1,5 @@
+// Prints notices, warnings and errors in ninja's style.
+
 #pragma once
 
 #include <string>

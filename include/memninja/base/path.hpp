@@ -1,3 +1,5 @@
+// Works on paths as text, without looking at the disk.
+
 #pragma once
 
 #include <string>

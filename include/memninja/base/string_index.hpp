@@ -1,3 +1,5 @@
+// A fast map from strings to numbers.
+
 #pragma once
 
 #include <cstdint>

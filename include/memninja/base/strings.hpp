@@ -1,3 +1,5 @@
+// Small helpers for searching, splitting and quoting text.
+
 #pragma once
 
 #include <algorithm>

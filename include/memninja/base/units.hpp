@@ -1,3 +1,5 @@
+// Sizes and times: their types, and how they are read and printed.
+
 #pragma once
 
 #include <cstdint>

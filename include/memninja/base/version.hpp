@@ -1,3 +1,5 @@
+// The versions that memninja reports.
+
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,5 @@
+// Reads memninja's command line and environment.
+
 #pragma once
 
 #include <optional>

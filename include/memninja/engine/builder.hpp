@@ -1,3 +1,5 @@
+// Ninja's loop: the files, logs and output around each command. It does not decide when a command runs.
+
 #pragma once
 
 #include <map>

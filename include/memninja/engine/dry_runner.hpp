@@ -1,3 +1,5 @@
+// The runner for `-n`.
+
 #pragma once
 
 #include <deque>

@@ -1,3 +1,5 @@
+// Collects the inputs that a command reports in its depfile or its output.
+
 #pragma once
 
 #include <forward_list>

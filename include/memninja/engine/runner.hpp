@@ -1,3 +1,5 @@
+// The interface between the builder and whatever runs its commands.
+
 #pragma once
 
 #include <string>

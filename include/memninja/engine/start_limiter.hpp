@@ -1,3 +1,5 @@
+// The limits on starting jobs that have nothing to do with memory.
+
 #pragma once
 
 #include <system_error>

@@ -1,3 +1,5 @@
+// Finds the nodes that names on the command line stand for.
+
 #pragma once
 
 #include <span>

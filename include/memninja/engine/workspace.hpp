@@ -1,3 +1,5 @@
+// Loads a manifest and its logs.
+
 #pragma once
 
 #include <future>

@@ -32,7 +32,8 @@ class TreeSampler {
   JobMeasurement finish(JobId job, Seconds now);
 
   /// Measures every job. The processes of `other_builds` are theirs to look after. `between_jobs` may hold processes.
-  void sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park, const std::function<void()>& between_jobs);
+  void sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park,
+              const std::function<void()>& between_jobs);
   /// Both are as of the last sample, and valid until the next call of any other method.
   [[nodiscard]] std::vector<ProcessUsage> usage() const;
   [[nodiscard]] const Holdings& holdings() const { return holdings_; }

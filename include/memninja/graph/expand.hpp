@@ -1,3 +1,5 @@
+// Expands the variables of an edge, such as its command.
+
 #pragma once
 
 #include <string>

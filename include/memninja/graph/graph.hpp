@@ -1,3 +1,5 @@
+// The nodes and edges of a manifest.
+
 #pragma once
 
 #include <deque>

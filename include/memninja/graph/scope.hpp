@@ -1,3 +1,5 @@
+// The variables and rules that a manifest file can see.
+
 #pragma once
 
 #include <array>

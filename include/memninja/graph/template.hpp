@@ -1,3 +1,5 @@
+// A value whose references to variables are not expanded yet.
+
 #pragma once
 
 #include <array>

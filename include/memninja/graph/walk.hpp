@@ -1,3 +1,5 @@
+// Walks the graph with a stack of its own, so that any depth is safe.
+
 #pragma once
 
 #include <span>

@@ -1,3 +1,5 @@
+// Reads and writes `.ninja_log`.
+
 #pragma once
 
 #include <functional>

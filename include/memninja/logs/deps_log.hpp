@@ -1,3 +1,5 @@
+// Reads and writes `.ninja_deps`.
+
 #pragma once
 
 #include <functional>

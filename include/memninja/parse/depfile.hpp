@@ -1,3 +1,5 @@
+// Parses the Makefile fragments in which compilers list their inputs.
+
 #pragma once
 
 #include <string_view>

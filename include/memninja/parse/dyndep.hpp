@@ -1,3 +1,5 @@
+// Parses dyndep files.
+
 #pragma once
 
 #include <map>

@@ -1,3 +1,5 @@
+// Splits manifests and dyndep files into tokens.
+
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,5 @@
+// Parses a manifest into a graph.
+
 #pragma once
 
 #include <functional>

@@ -1,3 +1,5 @@
+// Parses what MSVC prints for `/showIncludes`.
+
 #pragma once
 
 #include <set>

@@ -1,3 +1,5 @@
+// Finds the inputs that an edge's command reported last time.
+
 #pragma once
 
 #include <optional>

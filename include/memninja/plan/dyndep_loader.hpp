@@ -1,3 +1,5 @@
+// Adds what a dyndep file says to the graph.
+
 #pragma once
 
 #include "memninja/parse/dyndep.hpp"

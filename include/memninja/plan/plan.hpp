@@ -1,3 +1,5 @@
+// Keeps track of which edges a build still has to run, and which of them are ready.
+
 #pragma once
 
 #include <functional>

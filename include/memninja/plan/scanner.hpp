@@ -1,3 +1,5 @@
+// Decides which edges are out of date.
+
 #pragma once
 
 #include <map>

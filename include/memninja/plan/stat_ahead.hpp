@@ -1,3 +1,5 @@
+// Reads the mtimes of files on a second thread, before the scanner asks for them.
+
 #pragma once
 
 #include <atomic>

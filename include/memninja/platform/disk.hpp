@@ -1,3 +1,5 @@
+// The files of a build, behind an interface that tests can replace.
+
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// The client of GNU make's jobserver.
+
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// Reads ninja's options by the rules that ninja has.
+
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Directories and files that no other user can read or replace.
+
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// Facts about this process and its machine.
+
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// A thin layer over SQLite.
+
 #pragma once
 
 #include <cstdint>

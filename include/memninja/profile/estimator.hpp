@@ -1,3 +1,5 @@
+// Turns stored profiles into estimates.
+
 #pragma once
 
 #include <memory>

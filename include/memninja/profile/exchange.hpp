@@ -1,3 +1,5 @@
+// Profiles as a JSON file, for other machines.
+
 #pragma once
 
 #include <string>

@@ -1,3 +1,5 @@
+// What identifies a job from one build to the next.
+
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// The profiles of past jobs, in SQLite.
+
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// For JSON that is too long to build as a tree first.
+// Writes JSON that is too long to build as a tree first.
 
 #pragma once
 

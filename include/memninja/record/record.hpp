@@ -1,3 +1,5 @@
+// What one build did, in memory.
+
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Writes and reads the record of a build.
+
 #pragma once
 
 #include <memory>

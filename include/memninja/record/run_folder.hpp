@@ -1,3 +1,5 @@
+// The folder into which all builds under one `memninja-run` report.
+//
 // pip hides a build's output and deletes its directory. So `memninja-run` makes a folder for each command that it
 // runs, and every memninja below that command reports into it.
 

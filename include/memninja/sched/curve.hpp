@@ -1,3 +1,5 @@
+// Memory over time, in a fixed number of steps.
+
 #pragma once
 
 #include <vector>

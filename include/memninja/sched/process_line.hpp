@@ -1,7 +1,8 @@
 // Decides which processes run, which are held and which are parked.
 //
-// The processes stand in one line: compilers behind all others, and older jobs before younger ones. Each runs if it
-// fits beside those before it. When those that should run need the room, the last in line is parked.
+// The processes stand in one line. Compilers stand behind all others, in the order of the work that their profiles put
+// after them, and otherwise by age. Each runs if it fits beside those before it. When those that should run need the
+// room, the last in line is parked.
 //
 // The invariant: the first in line always runs, and a held process gets a turn when the others make no progress. The
 // first stops only while parking makes room for it, and while it is another build's or another program's turn.

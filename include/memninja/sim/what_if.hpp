@@ -1,3 +1,5 @@
+// Plays a recorded build on other machines.
+
 #pragma once
 
 #include <optional>

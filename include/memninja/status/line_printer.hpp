@@ -1,3 +1,5 @@
+// Prints lines so that a status line can be overwritten.
+
 #pragma once
 
 #include <string>

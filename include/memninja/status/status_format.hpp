@@ -1,3 +1,5 @@
+// Expands the placeholders of NINJA_STATUS.
+
 #pragma once
 
 #include <deque>

@@ -1,3 +1,5 @@
+// Tells from a failed command's status and output whether memory was the cause.
+
 #pragma once
 
 #include <string_view>

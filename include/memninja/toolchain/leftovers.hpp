@@ -1,3 +1,5 @@
+// Finds the temporary files of a compiler that was killed.
+
 #pragma once
 
 #include <span>

@@ -1,3 +1,5 @@
+// Splits a shell line into commands and words.
+
 #pragma once
 
 #include <string>

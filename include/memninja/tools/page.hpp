@@ -1,3 +1,5 @@
+// Puts data into an HTML page as text.
+
 #pragma once
 
 #include <string>

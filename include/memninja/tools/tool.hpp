@@ -1,3 +1,5 @@
+// What every `-t` tool is given.
+
 #pragma once
 
 #include <memory>

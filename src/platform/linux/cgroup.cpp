@@ -1,3 +1,5 @@
+// Finds the directories of this process's cgroups.
+
 #include "cgroup.hpp"
 
 #include <unistd.h>

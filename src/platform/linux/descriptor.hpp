@@ -1,3 +1,5 @@
+// An owner for file descriptors, and readers for the kernel's small files.
+
 #pragma once
 
 #include <string>

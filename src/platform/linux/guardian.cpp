@@ -1,3 +1,5 @@
+// Starts the guardian, and is its `main`.
+
 #include "guardian.hpp"
 
 #include <fcntl.h>

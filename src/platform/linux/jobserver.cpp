@@ -1,3 +1,5 @@
+// The client of GNU make's jobserver, on a FIFO.
+
 #include "memninja/platform/jobserver.hpp"
 
 #include <fcntl.h>

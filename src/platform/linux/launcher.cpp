@@ -1,3 +1,5 @@
+// Starts a job's shell with vfork.
+//
 // Boost.Process's own launchers fork, which takes 24 ms from a large parent, and close inherited descriptors, which
 // ninja does not. posix_spawn has no way to run the two steps below that must come before the command.
 #include "launcher.hpp"

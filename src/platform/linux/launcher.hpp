@@ -1,3 +1,5 @@
+// Starts a job's shell with vfork.
+
 #pragma once
 
 #include <csignal>

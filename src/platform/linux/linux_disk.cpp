@@ -1,3 +1,5 @@
+// `Disk` on POSIX calls.
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>

@@ -1,3 +1,5 @@
+// `OptionReader` on getopt_long.
+
 #include "memninja/platform/option_reader.hpp"
 
 #include <getopt.h>

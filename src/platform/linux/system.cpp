@@ -1,3 +1,5 @@
+// Facts about this process and its machine.
+
 #include "memninja/platform/system.hpp"
 
 #include <sched.h>

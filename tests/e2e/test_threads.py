@@ -1,0 +1,34 @@
+"""Every thread, under ThreadSanitizer."""
+
+import pytest
+from rig import ROOT, run
+
+PROGRAMS = ROOT / "build-threads/bin"
+
+
+def run_checked(program, *arguments, cwd):
+    if not PROGRAMS.exists():
+        pytest.skip("needs `cmake --preset threads`")
+    # This sanitizer does not work with the widest randomisation of addresses.
+    done = run("setarch", "-R", PROGRAMS / program, *arguments, cwd=cwd, TSAN_OPTIONS="halt_on_error=1")
+    assert "ThreadSanitizer" not in done.stderr
+    return done
+
+
+def test_the_governor_the_tracer_and_the_movers(project):
+    project.hogs(6, 100, 600, 600)
+    assert "memory: restore" in run_checked("memninja", "-j6", "--memory=250M", "-d", "memory", cwd=project.path).stderr
+    assert project.is_complete()
+
+
+def test_the_watcher_of_compiles(project):
+    script = "for n in 1 2 3 4; do ./c++ 100 600 600 -c $n.cpp -o $n.o & done; wait"
+    assert (
+        "memory was short" in run_checked("memninja-run", "--memory=250M", "sh", "-c", script, cwd=project.path).stderr
+    )
+
+
+def test_the_thread_that_reads_ahead(project):
+    project.hogs(150, 1, 5, 0)
+    run(ROOT / "build/bin/memninja", cwd=project.path)
+    assert "no work to do" in run_checked("memninja", cwd=project.path).stdout
