@@ -57,7 +57,11 @@ def convert(build: Path, source_root: Path, memninja: str, step_s: float) -> lis
             for word in words
             if word.startswith(("-O", "-g", "-f", "-std", "-shared", "--generate-code", "arch=")) and "/" not in word
         ]
-        line: dict[str, Any] = {"compiler": "nvcc" if "nvcc" in job["command"] else "c++", "flags": " ".join(flags), "output": name}
+        line: dict[str, Any] = {
+            "compiler": "nvcc" if "nvcc" in job["command"] else "c++",
+            "flags": " ".join(flags),
+            "output": name,
+        }
         if entry["file"].endswith(SOURCE_SUFFIXES):
             source = (build / entry["file"]).resolve()
             line |= {"source": str(source.relative_to(source_root)), "source_bytes": source.stat().st_size}

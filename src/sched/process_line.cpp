@@ -102,56 +102,57 @@ Outlook ProcessLine::outlook_of(const Process& process, Seconds horizon) const {
       horizon, guesses ? std::max(peaks_.expected(spec.family, process.program), spec.estimate.at_least) : 0);
 }
 
-void ProcessLine::choose_who_runs() {
+bool ProcessLine::has_room(const Process& process, const Outlook& added, const Outlook& booked) const {
   const MemoryView& memory = conditions_.memory;
+  const bool would_resume = process.held_since && !process.should_run && process.is_worker();
+  const Bytes margin = would_resume ? scaled(memory.budget, policy_.resume_margin) : 0;
+  // Other processes yield only when the kernel would otherwise kill.
+  const Bytes room = process.usage.role == Role::kCompiler ? memory.budget : memory.brake - policy_.small_process;
+  return highest_sum(booked, added) + margin <= room;
+}
+
+Reason ProcessLine::reason_for(const Process& process, const Outlook& added, const Allotment& allotment) const {
+  const MemoryView& memory = conditions_.memory;
+  const bool has_turn = process.usage.id == turn_ && !memory.has_older_build && !waits_for_others_;
+  if (&process == first_) return Reason::kFirstInLine;
+  if (!process.can_yield() || !process.is_large || process.job->is_ending) return Reason::kFits;
+  if (has_turn && !memory.can_park) return Reason::kTurn;
+  if (allotment.is_extra(process) && process.job->is_serial) return Reason::kAlone;
+  if (!has_room(process, added, allotment.booked)) return Reason::kNoRoom;
+  if (has_turn) return Reason::kTurn;
+  if (allotment.needs_slot(process) && allotment.slots_left <= 0) return Reason::kNoSlot;
+  if (process.needs_core() && allotment.cores_left <= 0) return Reason::kNoCore;
+  return Reason::kFits;
+}
+
+void ProcessLine::choose_who_runs() {
   const Seconds span = horizon();
+  const auto fixed_part = [&](const Process& process) { return can_be_moved(process) ? 0 : process.usage.resident; };
   Bytes fixed = 0;
-  for (const Process* process : line_) fixed += can_be_moved(*process) ? 0 : process->usage.resident;
-  Outlook booked;
-  booked.fill(fixed);
-  int cores = was_short_ ? conditions_.cores : INT32_MAX;
-  int slots = conditions_.idle_slots;
-  std::map<const RunningJob*, int> running_compilers;
+  for (const Process* process : line_) fixed += fixed_part(*process);
+  Allotment allotment{.cores_left = was_short_ ? conditions_.cores : INT32_MAX, .slots_left = conditions_.idle_slots};
+  allotment.booked.fill(fixed);
   summary_.extra_processes = 0;
 
   for (Process* process : line_) {
-    const ProcessUsage& usage = process->usage;
     Outlook added = outlook_of(*process, span);
-    for (Bytes& step : added) step = std::max<Bytes>(step - (can_be_moved(*process) ? 0 : usage.resident), 0);
+    for (Bytes& step : added) step = std::max<Bytes>(step - fixed_part(*process), 0);
     added[0] = std::max<Bytes>(added[0], 1);
-    const bool is_compiler = usage.role == Role::kCompiler;
-    const bool needs_core = is_compiler && process->is_worker();
-    const bool is_extra = needs_core && running_compilers[process->job] > 0;
-    const bool needs_slot = is_extra && process->job->is_widened;
-    const Bytes margin = process->held_since && !process->should_run && process->is_worker()
-                             ? scaled(memory.budget, policy_.resume_margin)
-                             : 0;
-    // Other processes yield only when the kernel would otherwise kill.
-    const Bytes room = is_compiler ? memory.budget : memory.brake - policy_.small_process;
-    const bool has_turn = usage.id == turn_ && !memory.has_older_build && !waits_for_others_;
-
-    process->reason = process == first_                                                        ? Reason::kFirstInLine
-                      : !process->can_yield() || !process->is_large || process->job->is_ending ? Reason::kFits
-                      : has_turn && !memory.can_park                                           ? Reason::kTurn
-                      : is_extra && process->job->is_serial                                    ? Reason::kAlone
-                      : highest_sum(booked, added) + margin > room                             ? Reason::kNoRoom
-                      : has_turn                                                               ? Reason::kTurn
-                      : needs_slot && slots <= 0                                               ? Reason::kNoSlot
-                      : needs_core && cores <= 0                                               ? Reason::kNoCore
-                                                                                               : Reason::kFits;
-    process->should_run =
-        process->reason == Reason::kFits || process->reason == Reason::kFirstInLine || process->reason == Reason::kTurn;
-    was_short_ = was_short_ || process->reason == Reason::kNoRoom;
-    summary_.extra_processes += needs_slot && (process->should_run || process->reason == Reason::kNoSlot) ? 1 : 0;
+    const Reason reason = process->reason = reason_for(*process, added, allotment);
+    const bool needs_slot = allotment.needs_slot(*process);
+    process->should_run = reason == Reason::kFits || reason == Reason::kFirstInLine || reason == Reason::kTurn;
+    was_short_ = was_short_ || reason == Reason::kNoRoom;
+    if (needs_slot && (process->should_run || reason == Reason::kNoSlot)) ++summary_.extra_processes;
     // A turn that cannot be taken, because a process under a time limit has the room, goes to the next.
-    if (usage.id == turn_ && !process->should_run) turn_left_ -= elapsed_;
+    if (process->usage.id == turn_ && !process->should_run) turn_left_ -= elapsed_;
     if (!process->should_run) continue;
-    for (std::size_t i = 0; i < booked.size(); ++i) booked[i] += added[i];
-    cores -= needs_core ? 1 : 0;
-    slots -= needs_slot ? 1 : 0;
-    if (needs_core) ++running_compilers[process->job];
+    for (std::size_t i = 0; i < added.size(); ++i) allotment.booked[i] += added[i];
+    if (needs_slot) --allotment.slots_left;
+    if (!process->needs_core()) continue;
+    --allotment.cores_left;
+    allotment.compiling_jobs.insert(process->job);
   }
-  summary_.planned = std::ranges::max(booked);
+  summary_.planned = std::ranges::max(allotment.booked);
 }
 
 Bytes ProcessLine::park_from_the_back() {
@@ -238,10 +239,10 @@ void ProcessLine::stop_and_start(bool first_may_pass) {
         process->held_since && (process->is_large || now_ - process->last_progress < policy_.standstill);
     const Bytes needed =
         usage.parked + (was_growing ? (process->is_large ? 2 * policy_.small_process : policy_.small_process / 16) : 0);
-    const bool has_room =
+    const bool may_run =
         room >= needed || passes_brake(*process, first_may_pass) || (process == first_ && room >= usage.parked);
-    if (process->should_run && !has_room) process->reason = Reason::kBrake;
-    if (process->should_run && has_room) {
+    if (process->should_run && !may_run) process->reason = Reason::kBrake;
+    if (process->should_run && may_run) {
       room -= std::min(needed, std::max<Bytes>(room, 0));
       let_run(*process);
     } else {

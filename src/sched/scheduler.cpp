@@ -38,7 +38,6 @@ RunningJob& Scheduler::run(Seconds now, JobId id) {
   Job& job = jobs_[id.value];
   ++job.runs;
   return running_[id] = {.spec = &job.spec,
-
                          .started = now,
                          .is_serial = job.is_serial,
                          .may_be_ended = job.spec.is_plain && job.runs < policy_.most_runs};

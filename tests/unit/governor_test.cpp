@@ -100,13 +100,13 @@ TEST_CASE_FIXTURE(Builds, "a nested build keeps its own processes, and shares it
   CHECK(capped.finish(JobId{0}).nested_builds == std::set<std::string>{"/build"});
 }
 
-TEST_CASE_FIXTURE(Builds, "thrashing makes room for the page cache") {
+TEST_CASE_FIXTURE(Builds, "each second of thrashing makes more room for the page cache") {
   const ProcessId older = start(governor, "cc1plus", 450);
   const ProcessId younger = start(governor, "cc1plus", 450);
   pass();
   CHECK_FALSE(machine[younger].is_held);
   machine.reading.thrashed_for = 2;
-  pass();
+  pass(1.2);
   CHECK((machine[younger].parked > 0 && !machine[older].is_held));
 }
 

@@ -113,7 +113,7 @@ TEST_CASE_FIXTURE(FakeKernel, "a lowered limit is seen, and so is thrashing unde
 
 TEST_CASE("a process tree is found with and without the kernel's lists of children") {
   const pid_t child = ::fork();
-  while (child == 0) ::pause();
+  if (child == 0) ::_exit(::pause());
   const ProcessId self = own_process();
   const ProcessId other = ProcessId::at(child);
   for (const bool full_scan : {false, true}) {

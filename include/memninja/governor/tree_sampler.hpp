@@ -29,7 +29,7 @@ class TreeSampler {
 
   void start(JobId job, JobRoot root, Seconds now, bool is_widened);
   /// Lets go of whatever is left of the job.
-  JobMeasurement finish(JobId job, Seconds now);
+  JobMeasurement finish(JobId id, Seconds now);
 
   /// Measures every job. The processes of `other_builds` are theirs to look after. `between_jobs` may hold processes.
   void sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park,
@@ -40,8 +40,8 @@ class TreeSampler {
   [[nodiscard]] std::size_t process_count() const { return processes_.size(); }
   [[nodiscard]] std::string_view program_of(ProcessId process) const;
 
-  void hold(ProcessId process);
-  void release(ProcessId process);
+  void hold(ProcessId id);
+  void release(ProcessId id);
   /// Kills the job's large processes, and asks the others to end. Those that have not soon after are killed too.
   void end(JobId job, Seconds now);
   /// Kills the compilers that are held, for a build that is given up.

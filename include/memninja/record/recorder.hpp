@@ -17,9 +17,9 @@ class Recorder {
       : began_(header.started), writer_(paths, header) {}
 
   void note(const Governor::News& news);
-  void end_run(JobId job, const JobMeasurement& measurement, Outcome outcome, Seconds now);
+  void end_run(JobId id, const JobMeasurement& measurement, Outcome outcome, Seconds now);
   /// Returns what is known of a job that will not run again, to be completed and passed to `write`.
-  RecordedJob close(JobId job, const ProfiledCommand& profiled, const JobSpec& spec);
+  RecordedJob close(JobId id, const ProfiledCommand& profiled, const JobSpec& spec);
   void write(const RecordedJob& job) { writer_.add(job); }
   /// The jobs that have started or waited and are not closed.
   [[nodiscard]] std::vector<JobId> open_jobs() const;

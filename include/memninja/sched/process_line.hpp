@@ -10,6 +10,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -87,6 +88,21 @@ class ProcessLine {
 
     [[nodiscard]] bool is_worker() const { return is_large && !usage.has_children; }
     [[nodiscard]] bool can_yield() const { return usage.role != Role::kConsole && usage.can_hold; }
+    [[nodiscard]] bool needs_core() const { return usage.role == Role::kCompiler && is_worker(); }
+  };
+
+  /// What has been given to the processes that stand further ahead in the line, and what is left.
+  struct Allotment {
+    Outlook booked{};
+    int cores_left = 0;
+    int slots_left = 0;
+    std::set<const RunningJob*> compiling_jobs{};
+
+    /// Whether another compiler of the same job runs already.
+    [[nodiscard]] bool is_extra(const Process& process) const {
+      return process.needs_core() && compiling_jobs.contains(process.job);
+    }
+    [[nodiscard]] bool needs_slot(const Process& process) const { return is_extra(process) && process.job->is_widened; }
   };
 
   void update(Process& process, const ProcessUsage& usage, Seconds elapsed);
@@ -96,6 +112,8 @@ class ProcessLine {
   void pass_turn();
   void line_up();
   void choose_who_runs();
+  [[nodiscard]] bool has_room(const Process& process, const Outlook& added, const Outlook& booked) const;
+  [[nodiscard]] Reason reason_for(const Process& process, const Outlook& added, const Allotment& allotment) const;
   [[nodiscard]] bool can_be_moved(const Process& process) const;
   [[nodiscard]] Seconds horizon() const;
   [[nodiscard]] Outlook outlook_of(const Process& process, Seconds horizon) const;
