@@ -53,13 +53,14 @@ def archive(path, files):
 
 
 def test_without_system_libraries_it_takes_hash_checked_archives(tmp_path):
-    # The system's headers stand in for the releases, and an empty file for SQLite's code.
+    # The system's headers stand in for the releases, and an empty file for the code of SQLite and LZ4.
     (tmp_path / "empty").touch()
     include = Path("/usr/include")
     releases = {
         "BOOST": {"boost/version.hpp": include / "boost/version.hpp"},
         "CLI11": {"include/CLI": include / "CLI"},
         "JSON": {"include/nlohmann": include / "nlohmann"},
+        "LZ4": {"lib/lz4.h": include / "lz4.h", "lib/lz4.c": tmp_path / "empty"},
         "SPDLOG": {"include/spdlog": include / "spdlog", "include/spdlog/fmt/bundled": include / "fmt"},
         "SQLITE": {"sqlite3.h": include / "sqlite3.h", "sqlite3.c": tmp_path / "empty"},
     }
@@ -74,7 +75,7 @@ def test_without_system_libraries_it_takes_hash_checked_archives(tmp_path):
     ]
 
     run(*configure, "-B", tmp_path / "good", cwd=ROOT)
-    run(MEMNINJA, "sqlite", "src/CMakeFiles/memninja_base.dir/base/diagnostics.cpp.o", cwd=tmp_path / "good")
+    run(MEMNINJA, "sqlite3", "lz4", "src/CMakeFiles/memninja_base.dir/base/diagnostics.cpp.o", cwd=tmp_path / "good")
     assert "_deps/spdlog-src/include/spdlog/logger.h" in run(MEMNINJA, "-t", "deps", cwd=tmp_path / "good").stdout
     tampered = run(*configure, f"-DMEMNINJA_JSON_SHA256={'0' * 64}", "-B", tmp_path / "bad", cwd=ROOT, check=False)
     assert tampered.returncode != 0 and "does not match" in " ".join((tampered.stdout + tampered.stderr).split())
