@@ -10,4 +10,4 @@ ARG PACKAGE
 ARG PIP_OPTIONS
 # The cache mount keeps the profiles from one build to the next, after a failed one too.
 RUN --mount=type=cache,target=/root/.cache/memninja \
-    memninja-run pip wheel --no-deps --no-binary :all: --wheel-dir /wheels $PIP_OPTIONS "$PACKAGE"
+    memninja-run pip wheel --no-deps --no-binary "$PACKAGE" --wheel-dir /wheels $PIP_OPTIONS "$PACKAGE"

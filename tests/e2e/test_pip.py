@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 from packages import BACK_ENDS, TORCH, write_package
-from rig import MEMNINJA_RUN, run
+from rig import MEMNINJA_RUN, environment, run, wait_until
 
 LIMIT_MIB = 330
 PIP = ["pip", "install", "--no-deps", "--target=installed", "."]
@@ -70,6 +71,20 @@ def test_a_package_that_builds_with_makefiles(project, venv, limits):
     write_package(project, (requirements, module, files | {"setup.py": files["setup.py"].replace('"-GNinja", ', "")}))
     assert install(project, venv, UNISOLATED).oom_kills > 0
     assert was_rescued(install(project, venv, UNISOLATED, MEMNINJA=1))
+
+
+@pytest.mark.parametrize("back_end, options", [("cmake", []), ("scikit-build-core", ["-Cbuild-dir=build"])])
+def test_an_interrupted_install_resumes(project, venv, back_end, options):
+    write_package(project, BACK_ENDS[back_end])
+    settings = {"PATH": f"{venv}/bin:{os.environ['PATH']}", "MEMNINJA_JOBS": 1, "CXX": "g++"}
+    with project.building(*UNISOLATED, *options, tool=MEMNINJA_RUN, env=environment(settings)) as first:
+        wait_until(lambda: any(project.path.glob("build/**/part1.cpp.o")), 120)
+        os.killpg(first.pid, signal.SIGINT)
+        assert first.wait() != 0
+    kept = next(project.path.glob("build/**/part0.cpp.o"))
+    compiled = kept.stat().st_mtime_ns
+    project.build(*UNISOLATED, *options, tool=MEMNINJA_RUN, **settings)
+    assert kept.stat().st_mtime_ns == compiled and any(project.path.glob("build/**/libdemo.a"))
 
 
 def test_a_failed_install_ends_with_the_real_error(project, venv, limits):
