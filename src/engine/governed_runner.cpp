@@ -164,7 +164,9 @@ bool GovernedRunner::may_repeat(JobId job, Mtime output_before) const {
   const JobCatalog::Entry& entry = catalog_[job];
   const CommandInfo& command = entry.profiled.command;
   if (entry.spec.is_plain) return true;
-  if (entry.spec.job_class != JobClass::kCompiler || command.has_other_effects || command.output.empty()) return false;
+  if (entry.spec.job_class != JobClass::kCompiler || command.has_other_effects) return false;
+  // A later step may take any other file away, but it has to leave the edge's own output.
+  if (command.output != graph_.name(entry.edge)) return false;
   // Later steps run only after the compiler has succeeded, and it cannot have if it wrote nothing.
   return real_disk().identity(command.output).size == 0 || real_disk().mtime(command.output) == output_before;
 }

@@ -7,6 +7,7 @@
 #include "memninja/base/diagnostics.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
+#include "memninja/platform/subprocesses.hpp"
 #include "memninja/platform/system.hpp"
 
 namespace memninja {
@@ -21,7 +22,7 @@ CompileWatcher::CompileWatcher(RunFolder* folder, const std::optional<MemoryCap>
     : folder_(folder),
       profiler_(profiles),
       nvcc_flags_(nvcc_flags_in_environment()),
-      governor_({}, cap, [](ProcessId, bool) {}) {}
+      governor_({}, cap, make_process_guard()) {}
 
 void CompileWatcher::keep_watching() {
   governor_.keep_ticking([this] { scan(); });

@@ -10,6 +10,7 @@
 #include "memninja/base/version.hpp"
 #include "memninja/intercept/interception.hpp"
 #include "memninja/intercept/report.hpp"
+#include "memninja/platform/subprocesses.hpp"
 #include "memninja/platform/system.hpp"
 
 namespace memninja {
@@ -138,6 +139,7 @@ ForegroundCommand run_governed(RunRequest request) {
 }  // namespace memninja
 
 int main(int argc, char** argv) {
+  if (memninja::serve_as_guardian(std::vector<std::string>(argv, argv + argc))) return 0;
   try {
     const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
     if (auto request = memninja::read_run_request(words)) memninja::run_governed(std::move(*request)).end_likewise();

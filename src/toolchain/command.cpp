@@ -175,6 +175,9 @@ Words skip_wrappers(Words words, CommandInfo& info) {
   return words;
 }
 
+/// Whether a wrapper's word has it run its command elsewhere.
+bool changes_directory(const ShellWord& word) { return starts_with_any(word.value, {"-C", "--chdir", "chdir"}); }
+
 bool runs_script(Words words) {
   return words.size() > 2 && is_one_of(file_name(words[0].value), {"sh", "bash", "dash"}) &&
          words[1].value.starts_with('-') && words[1].value.ends_with('c');
@@ -204,6 +207,8 @@ class ScriptReader {
       last_end = step.back().offset + step.back().size;
       if (info.is_compiler() && !needs_success) goes_on_after_failure_ = true;
       const Words words = skip_wrappers(step, info);
+      changed_directory_ =
+          changed_directory_ || std::ranges::any_of(Words(step).first(step.size() - words.size()), changes_directory);
       // These run other commands, append to a file, or have clang-tidy edit the source.
       const bool has_effects = contains_any(script.substr(step.front().offset, last_end + 1 - step.front().offset),
                                             {"`", "$(", ">>", "--fix", ";-fix"});
@@ -226,6 +231,12 @@ class ScriptReader {
     const std::string& program = words.front().value;
     info.sets_ulimit = info.sets_ulimit || program == "ulimit";
     changed_directory_ = changed_directory_ || program == "cd";
+    // Once the output may have been moved, its absence says nothing about the compiler.
+    const std::string_view action =
+        file_name(program) == "cmake" && words.size() > 2 ? std::string_view(words[2].value) : file_name(program);
+    if (is_one_of(action, {"mv", "rm", "rename", "remove"}) &&
+        std::ranges::count(words, info.output, &ShellWord::value) > 0)
+      info.output.clear();
     if (info.program.empty() && !is_one_of(program, {":", "cd", "ulimit", "export", "set"})) info.program = program;
     const Driver driver = driver_named(program);
     if (driver == Driver::kNone) {

@@ -36,13 +36,15 @@ Driver driver_named(std::string_view program) {
   if (const std::size_t end = name.find_last_not_of("0123456789.-"); end != std::string_view::npos)
     name = name.substr(0, end + 1);
   if (const Driver driver = driver_of_plain_name(name); driver != Driver::kNone) return driver;
-  // Only a target's name comes before the dash in `arm-none-eabi-gcc`; `run-cc` and `check-ld` are scripts.
+  // Only a target's name comes before the dash in `arm-none-eabi-gcc`; `run-tests-gcc` and `check-ld` are scripts.
   const std::size_t dash = name.rfind('-');
-  if (dash == std::string_view::npos) return Driver::kNone;
-  const std::string_view last = name.substr(dash + 1);
   const bool has_target =
-      name.find('-') < dash || is_one_of(last, {"gcc", "g++", "c++", "clang", "clang++", "gfortran"});
-  return has_target ? driver_of_plain_name(last) : Driver::kNone;
+      dash != std::string_view::npos &&
+      starts_with_any(name, {"aarch64", "alpha-", "amd64", "arc-",  "arm",       "avr-",    "bpf-",       "hppa",
+                             "i386",    "i486",   "i586",  "i686",  "loongarch", "m68k",    "microblaze", "mingw",
+                             "mips",    "msp430", "musl-", "nios2", "or1k",      "powerpc", "ppc",        "riscv",
+                             "s390",    "sh4",    "sparc", "wasm",  "x86_64",    "xtensa"});
+  return has_target ? driver_of_plain_name(name.substr(dash + 1)) : Driver::kNone;
 }
 
 bool is_back_end(std::string_view name) {

@@ -1,12 +1,15 @@
 """memninja-run governs compilers that no memninja starts."""
 
 import json
+import os
 import re
+import signal
 import sys
+from contextlib import suppress
 
 import pytest
 from replay import TRACES, load_trace, replay, write_toolchain
-from rig import BIN, MEMNINJA_RUN, need, ninja
+from rig import BIN, MEMNINJA_RUN, WITHOUT_PTRACE, need, ninja, processes_in, wait_until
 
 OBJECTS = [f"heavy{number}.o" for number in range(4)]
 SCRIPT = "for n in 0 1 2 3; do g++ -c heavy$n.cpp & done; wait"
@@ -60,6 +63,27 @@ def test_a_memninja_inside_keeps_its_own_jobs_and_shares_the_budget(project, lim
     assert "ran 3 of 3 jobs in 1 build, and watched 1 compile" in project.finishes_under(
         300, "sh", "-c", script, tool=MEMNINJA_RUN
     )
+
+
+def test_without_ptrace_a_held_compiler_stays_held_and_does_not_outlive_memninja_run(project):
+    def held():
+        return [process for process, state in processes_in(project.path, "c++").items() if state == "T"]
+
+    script = "for n in 1 2; do ./c++ 100 300 30000 -c $n.cpp -o $n.o & done; wait"
+    # In a session of its own, the kernel does not continue stopped processes when their group loses its leader.
+    command = [*map(str, WITHOUT_PTRACE), MEMNINJA_RUN, "--memory=150M", "setsid", "sh", "-c", script]
+    with project.building(*command, tool="env") as build:
+        try:
+            wait_until(held)
+            [compiler] = held()
+            os.kill(compiler, signal.SIGCONT)
+            wait_until(lambda: compiler in held(), 5)
+            build.kill()
+            wait_until(lambda: not held(), 5)
+        finally:
+            for process in processes_in(project.path, "c++"):
+                with suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGKILL)
 
 
 def test_a_compile_that_the_kernel_kills_is_named(project, limits):

@@ -114,6 +114,17 @@ def test_ctrl_z_and_fg(project, parked_build):
     assert project.is_complete()
 
 
+def test_ctrl_z_reaches_a_process_in_another_group(project):
+    project.edge("out", "timeout 60 ./tool 10 1 1500 -o out && true")
+    with Terminal(project.path) as terminal:
+        terminal.type(f"{MEMNINJA}\n")
+        wait_until(project.starts)
+        terminal.type("\x1a")
+        wait_until(lambda: list(processes_in(project.path, "tool").values()) == ["T"], 5)
+        terminal.type("fg; echo status $?\n")
+        terminal.expect("status 0")
+
+
 def test_a_closed_terminal(project, parked_build):
     parked_build.hang_up()
     wait_until(lambda: not processes_in(project.path))

@@ -104,9 +104,11 @@ def test_any_other_command_that_the_kernel_kills_fails_and_names_memory(project,
 @pytest.mark.parametrize(
     "step", ["exit 255", "kill -KILL $$", "echo 'g++: fatal error: Killed signal terminated program cc1'; false"]
 )
-def test_a_step_after_the_compiler_never_runs_twice(project, step):
+@pytest.mark.parametrize("compile", ["-o out", "-o /dev/null", "-o out.tmp && ./publish", "-o $PWD/out"])
+def test_a_step_after_the_compiler_never_runs_twice(project, step, compile):
+    project.write("publish", "#!/bin/sh\nmv out.tmp out\n", executable=True)
     project.write("check", f"#!/bin/sh\necho >> runs; {step}\n", executable=True)
-    project.edge("out", "./c++ 1 1 1 -o out && ./check")
+    project.edge("out", f"./c++ 1 1 1 {compile} && ./check")
     assert project.build(check=False).returncode != 0 and (project / "runs").read_text() == "\n"
 
 

@@ -53,6 +53,11 @@ TEST_CASE("only a compile or link with no other step is plain") {
   }
   const CommandInfo post_build = read_command(": && c++ a.o -o app && cd . && ./app");
   CHECK((post_build.has_later_steps && !post_build.has_other_effects && post_build.output == "app"));
+  for (const char* command : {"c++ a.o -o app && mv app old && ./post", "env -C sub c++ a.o -o app && ./post",
+                              "cmake -E chdir sub c++ a.o -o app && ./post"})
+    CHECK(read_command(command).output.empty());
+  for (const char* script : {"./run-tests-gcc", "./test-clang -o out", "./upload-to-cl"})
+    CHECK_FALSE(read_command(script).is_plain());
 }
 
 TEST_CASE("a command's summary has the program, the source and well-known flags, and nothing else") {

@@ -53,6 +53,10 @@ class Subprocesses {
 /// The guardian is this same program. Its `main` gets `note` from `serve_as_guardian`.
 std::unique_ptr<Subprocesses> make_subprocesses(const std::string& note);
 
+/// Like `Subprocesses::guard`, for a program that starts no jobs. Its first call starts a guardian with an empty note.
+/// Only one thread at a time may call it.
+std::function<void(ProcessId, bool)> make_process_guard();
+
 /// Returns nothing unless `arguments` are a guardian's. If they are, waits for the build to die, ends its jobs, and
 /// returns the note.
 std::optional<std::string> serve_as_guardian(std::span<const std::string> arguments);

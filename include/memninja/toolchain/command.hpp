@@ -30,7 +30,8 @@ struct CommandInfo {
   bool has_other_effects = false;
   /// Such steps follow only if the compiler succeeds, as CMake's POST_BUILD steps do.
   bool has_later_steps = false;
-  /// As the command names them. A link has no source. The output is empty if the command changes its directory.
+  /// As the command names them. A link has no source. The output is empty if the command changes its
+  /// directory or moves the output away.
   std::string source{};
   std::string output{};
   /// The flags that may bear on memory, in order. Paths, defines, warnings and the thread count are left out.

@@ -81,6 +81,19 @@ int* Guardian::reserve_place() {
   return &unread_place_;
 }
 
+void Guardian::guard(int process, bool on) {
+  const std::scoped_lock lock(guarded_mutex_);
+  if (const auto old = guarded_.extract(process)) write_place(old.mapped(), 0);
+  if (on) write_place(guarded_[process] = reserve_place(), process);
+}
+
+std::function<void(ProcessId, bool)> make_process_guard() {
+  return [guardian = std::shared_ptr<Guardian>()](ProcessId process, bool on) mutable {
+    if (!guardian) guardian = std::make_shared<Guardian>("");
+    guardian->guard(pid_of(process), on);
+  };
+}
+
 std::optional<std::string> serve_as_guardian(std::span<const std::string> arguments) {
   if (arguments.size() != 2 || arguments[0] != Guardian::kName) return std::nullopt;
   ::prctl(PR_SET_NAME, Guardian::kName.data());

@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -28,11 +30,16 @@ class Guardian {
   /// Writing 0 frees the place.
   static void write_place(int* place, int target) { __atomic_store_n(place, target, __ATOMIC_RELAXED); }
 
+  /// Adds or removes one process. Any thread may call it.
+  void guard(int process, bool on);
+
  private:
   Descriptor pipe_;
   int* table_ = nullptr;
   int process_ = 0;
   int unread_place_ = 0;
+  std::mutex guarded_mutex_;
+  std::map<int, int*> guarded_;
 };
 
 }  // namespace memninja

@@ -20,6 +20,7 @@ struct HeldProcess {
   pid_t id = 0;
   ProcessControl::State state{};
   bool is_stopped_by_signal = false;
+  bool is_ending = false;
   /// While it is negative, memory moves back in.
   Bytes goal = 0;
   /// It is let go once its memory is back.
@@ -96,12 +97,16 @@ class LinuxProcessControl final : public ProcessControl {
     const std::scoped_lock lock(mutex_);
     const auto held = find(process);
     if (!held) return {.is_held = false};
+    // A shell's `fg` continues a whole group of processes.
+    if (held->is_stopped_by_signal && !held->is_ending) ::kill(held->id, SIGSTOP);
     State state = held->state;
     state.is_moving = held->movers > 0 || held->wants_out() || held->wants_in();
     return state;
   }
 
   void end(ProcessId process, bool at_once) override {
+    const std::scoped_lock lock(mutex_);
+    if (const auto held = find(process)) held->is_ending = true;
     ::kill(pid_of(process), at_once ? SIGKILL : SIGTERM);
     if (!at_once) ::kill(pid_of(process), SIGCONT);
   }
@@ -147,9 +152,8 @@ class LinuxProcessControl final : public ProcessControl {
     if (held.is_stopped_by_signal) {
       ::kill(held.id, SIGCONT);
       on_visible_hold_(process_with(held.id), false);
-    } else if (tracer_) {
-      tracer_->post([this, id = held.id] { tracer_->release(id); });
     }
+    if (tracer_) tracer_->post([this, id = held.id] { tracer_->release(id); });
     held_.erase(held.id);
   }
 

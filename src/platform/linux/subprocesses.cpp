@@ -53,8 +53,18 @@ struct Child {
   asio::posix::stream_descriptor pipe;
   std::string output;
   int* guarded_place = nullptr;
-  /// Its processes in other process groups, once it has been interrupted.
+  /// Its processes in other process groups, while it is suspended or once it has been interrupted.
   std::vector<pid_t> outside_group;
+
+  void find_processes_outside_group() {
+    if (console) return;
+    const ProcessId root = process_with(id);
+    for (const ProcessSample& member : make_process_tree()->measure({&root, 1}, {}, ProcessTree::Detail::kNamesOnly)) {
+      // The guardian of a nested build has its own work to do.
+      if (::getpgid(pid_of(member.id)) != id && member.name != Guardian::kName)
+        outside_group.push_back(pid_of(member.id));
+    }
+  }
 
   void send(int signal) const {
     ::kill(console ? id : -id, signal);
@@ -124,12 +134,18 @@ class LinuxSubprocesses final : public Subprocesses {
 
   void suspend() override {
     // SIGTSTP rather than SIGSTOP, so that a nested build can stop its own jobs.
-    for (const auto& [job, child] : children_) child.send(SIGTSTP);
+    for (auto& [job, child] : children_) {
+      child.find_processes_outside_group();
+      child.send(SIGTSTP);
+    }
     const struct sigaction caught = action_for(SIGTSTP);
     std::signal(SIGTSTP, SIG_DFL);
     std::raise(SIGTSTP);
     ::sigaction(SIGTSTP, &caught, nullptr);
-    for (const auto& [job, child] : children_) child.send(SIGCONT);
+    for (auto& [job, child] : children_) {
+      child.send(SIGCONT);
+      child.outside_group.clear();
+    }
   }
 
   void interrupt_all(const std::function<void()>& then) override {
@@ -137,7 +153,8 @@ class LinuxSubprocesses final : public Subprocesses {
     for (auto& [job, child] : children_) {
       // A console job shares this process's group, so what was meant for it has reached it.
       if (!child.console) {
-        find_processes_outside_group(child);
+        child.find_processes_outside_group();
+        for (const pid_t member : child.outside_group) guardian_.guard(member, true);
         child.send(interrupt_);
       }
       child.send(SIGCONT);
@@ -157,23 +174,9 @@ class LinuxSubprocesses final : public Subprocesses {
     return guardian_.process() > 0 ? process_with(guardian_.process()) : ProcessId{};
   }
 
-  void guard(ProcessId process, bool on) override {
-    const std::scoped_lock lock(guarded_mutex_);
-    if (const auto old = guarded_.extract(process)) Guardian::write_place(old.mapped(), 0);
-    if (on) Guardian::write_place(guarded_[process] = guardian_.reserve_place(), pid_of(process));
-  }
+  void guard(ProcessId process, bool on) override { guardian_.guard(pid_of(process), on); }
 
  private:
-  void find_processes_outside_group(Child& child) {
-    const ProcessId root = process_with(child.id);
-    for (const ProcessSample& member : make_process_tree()->measure({&root, 1}, {}, ProcessTree::Detail::kNamesOnly)) {
-      // The guardian of a nested build has its own work to do.
-      if (::getpgid(pid_of(member.id)) == child.id || member.name == Guardian::kName) continue;
-      child.outside_group.push_back(pid_of(member.id));
-      guard(member.id, true);
-    }
-  }
-
   void await_signal() {
     signals_.async_wait([this](boost::system::error_code error, int signal) {
       if (error) return;
@@ -226,8 +229,6 @@ class LinuxSubprocesses final : public Subprocesses {
   Request request_ = Request::kNone;
   int interrupt_ = SIGTERM;
   bool is_interrupting_ = false;
-  std::mutex guarded_mutex_;
-  std::map<ProcessId, int*> guarded_;
   std::array<char, 65536> chunk_;
 };
 
