@@ -41,17 +41,17 @@ Governor::Governor(Platform platform, Scheduler::Machine machine, const std::opt
   publish();
 }
 
-Seconds Governor::tick(const std::function<void()>& before_sample) {
+Seconds Governor::tick(const std::function<Seconds()>& before_sample) {
   std::unique_lock lock(mutex_);
   if (const Seconds gap = platform_.clock() - std::exchange(ticked_at_, platform_.clock()); gap > kLongestGap)
     suspended_ = suspended_ + gap;
   if (now() < timer_.next_check()) return timer_.next_check() - now();
 
   if (check()) {
-    const Seconds began_cpu = platform_.cpu_clock();
+    Seconds began_cpu = platform_.cpu_clock();
     if (before_sample) {
       lock.unlock();
-      before_sample();
+      began_cpu -= before_sample();
       lock.lock();
     }
     sample(began_cpu);

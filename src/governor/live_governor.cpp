@@ -16,7 +16,7 @@ LiveGovernor::LiveGovernor(Scheduler::Machine machine, const std::optional<Memor
                  is_ancestor, monotonic_now, thread_cpu_time, runnable_threads, usable_cores()},
                 std::move(machine), cap) {}
 
-Seconds LiveGovernor::keep_ticking(const std::function<void()>& before_sample) {
+Seconds LiveGovernor::keep_ticking(const std::function<Seconds()>& before_sample) {
   constexpr Seconds kAnyTime = 1e9;
   if (thread_.joinable()) return kAnyTime;
   try {

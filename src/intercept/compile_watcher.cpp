@@ -1,4 +1,4 @@
-// Scans the processes below this one before each of the governor's samples, on the governor's thread.
+// Scans the processes below this one before each of the governor's samples.
 
 #include "memninja/intercept/compile_watcher.hpp"
 
@@ -25,7 +25,7 @@ CompileWatcher::CompileWatcher(RunFolder* folder, const std::optional<MemoryCap>
       governor_({}, cap, make_process_guard()) {}
 
 void CompileWatcher::keep_watching() {
-  governor_.keep_ticking([this] { scan(); });
+  governor_.keep_ticking([this] { return scanner_.request(); });
 }
 
 bool CompileWatcher::starts_compile(const ProcessSample& process) {
@@ -150,6 +150,7 @@ void CompileWatcher::finish(const Watched& watched) {
 
 void CompileWatcher::stop(bool interrupted) {
   governor_.stop_ticking();
+  scanner_.stop();
   if (interrupted) governor_->give_up();
   take_news();
   for (const auto& [id, watched] : std::exchange(watched_, {})) finish(watched);

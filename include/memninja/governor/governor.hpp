@@ -60,8 +60,8 @@ class Governor {
   Governor(Platform platform, Scheduler::Machine machine, const std::optional<MemoryCap>& cap);
 
   /// Looks at memory if that is due, and returns how long it is until the next look.
-  /// `before_sample` may adopt and finish jobs.
-  Seconds tick(const std::function<void()>& before_sample = {});
+  /// `before_sample` may adopt and finish jobs. It returns the processor time that other threads spend on that.
+  Seconds tick(const std::function<Seconds()>& before_sample = {});
   /// It stands still while this process is suspended.
   [[nodiscard]] Seconds now() const { return platform_.clock() - suspended_; }
 

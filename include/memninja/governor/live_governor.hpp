@@ -21,7 +21,7 @@ class LiveGovernor {
 
   /// Starts the thread unless it runs. If the system has no room for one, it ticks once itself instead. Returns how
   /// soon it must be called again.
-  Seconds keep_ticking(const std::function<void()>& before_sample = {});
+  Seconds keep_ticking(const std::function<Seconds()>& before_sample = {});
   void stop_ticking() { thread_ = {}; }
 
  private:

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "memninja/governor/live_governor.hpp"
+#include "memninja/intercept/scan_thread.hpp"
 #include "memninja/record/recorder.hpp"
 #include "memninja/record/run_folder.hpp"
 #include "memninja/status/memory_messages.hpp"
@@ -70,6 +71,7 @@ class CompileWatcher {
   Totals totals_;
   MemorySummary summary_;
   LiveGovernor governor_;
+  ScanThread scanner_{[this] { scan(); }};
 };
 
 }  // namespace memninja

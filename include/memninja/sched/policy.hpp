@@ -9,9 +9,12 @@
 namespace memninja {
 
 struct Policy {
-  /// The brake is this share of the limit below it, plus `least_headroom`. That covers growth that is noticed late.
+  /// The brake is this share of the limit below it, which covers steady growth that is noticed late.
   double headroom = 0.03;
+  /// It is lower by the same amount again, kept within these bounds. That covers a burst of huge pages while busy cores
+  /// keep the governor waiting.
   Bytes least_headroom = 16 * kMiB;
+  Bytes largest_burst = 64 * kMiB;
   /// The budget is this share below the brake, so that parking starts before anything has to stop for it.
   double parking_lead = 0.025;
   /// A held process goes on only if it leaves this share of the budget free, or it would soon be held again.
@@ -37,7 +40,8 @@ struct Policy {
   int most_runs = 4;
 
   [[nodiscard]] Bytes headroom_under(Bytes limit) const {
-    return std::min({scaled(limit, headroom) + least_headroom, limit / 4, 2 * kGiB});
+    const Bytes share = scaled(limit, headroom);
+    return std::min({share + std::clamp(share, least_headroom, largest_burst), limit / 4, 2 * kGiB});
   }
   [[nodiscard]] Bytes lead_under(Bytes limit) const { return std::min(scaled(limit, parking_lead), 2 * kGiB); }
 };

@@ -1,0 +1,36 @@
+// Runs a scan on request, on a thread of its own. A scan reads and writes files, and the governor must not wait for a
+// disk.
+
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "memninja/base/units.hpp"
+
+namespace memninja {
+
+class ScanThread {
+ public:
+  explicit ScanThread(std::function<void()> scan) : scan_(std::move(scan)) {}
+
+  /// Asks for a scan, and waits for it only as long as one usually takes. Returns the processor time of the last one.
+  Seconds request();
+  /// Returns when no scan runs any more.
+  void stop() { thread_ = {}; }
+
+ private:
+  void serve(const std::stop_token& stop);
+
+  std::function<void()> scan_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  /// It stays set until the scan is over.
+  bool is_requested_ = false;
+  Seconds cost_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace memninja
