@@ -87,7 +87,9 @@ Decision Scheduler::decide_retry(JobId id, const RunningJob& run, Outcome outcom
   const bool had_all_memory =
       !run.had_company && !memory_.has_older_build && !memory_.has_younger_build && !line_.expects_memory_back(memory_);
   const bool reached_limit = run.largest_process > memory_.ceiling / 4 * 3;
-  if ((had_all_memory && reached_limit) || (outcome == Outcome::kRefused && job.is_alone))
+  // Where parking works, a job is ended only after other builds and programs have had their time to make room.
+  const bool was_last_resort = outcome == Outcome::kEnded && memory_.can_park && !run.had_company;
+  if (((had_all_memory || was_last_resort) && reached_limit) || (outcome == Outcome::kRefused && job.is_alone))
     return verdict(Action::kGiveUp, Reason::kTooBig);
   if (job.runs >= policy_.most_runs)
     return verdict(Action::kGiveUp, reached_limit ? Reason::kTooBig : Reason::kOutOfRuns);
