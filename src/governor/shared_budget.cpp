@@ -39,8 +39,8 @@ Share share_of_cap(const RegistryEntry& self, const std::vector<RegistryEntry>& 
     share.brake -= other.held;
     share.add_build(other, self, now);
   }
-  // Passing the user's figure for a moment kills nothing, so a little headroom is enough.
-  share.brake -= policy.lead_under(self.cap) / 2;
+  // The figure may stand for a limit that memninja cannot see, so it gets the same headroom.
+  share.brake -= policy.headroom_under(self.cap);
   share.budget = share.brake - policy.lead_under(self.cap);
   return share;
 }
@@ -83,7 +83,7 @@ Budget work_out_budget(const MemoryReading& reading, const Holdings& holdings, c
   if (self.cap > 0) {
     const Share share = share_of_cap(self, others, now, policy);
     tighten(share);
-    budget.shown = std::clamp<Bytes>(share.brake + policy.lead_under(self.cap) / 2, 0, budget.shown);
+    budget.shown = std::clamp<Bytes>(share.brake + policy.headroom_under(self.cap), 0, budget.shown);
   }
   return budget;
 }

@@ -124,7 +124,10 @@ void CompileWatcher::finish(const Watched& watched) {
   recorder_->end_run(watched.job, measurement, outcome, governor_->now());
   RecordedJob recorded = recorder_->close(watched.job, watched.profiled, watched.spec);
   totals_.running -= watched.is_compile ? 1 : 0;
-  if (is_directory_of_checks(watched.directory + "/") || contains(command.source, "conftest.")) {
+  // Such as `cc --version`, or a process that had ended before its arguments and directory could be read.
+  const bool is_query = recorded.peak() < kSmallestReportedStep &&
+                        (watched.directory.empty() || (command.source.empty() && command.output.empty()));
+  if (is_query || is_directory_of_checks(watched.directory + "/") || contains(command.source, "conftest.")) {
     totals_.checks += watched.is_compile ? 1 : 0;
     return;
   }

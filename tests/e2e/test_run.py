@@ -52,6 +52,10 @@ def test_a_cmake_directory_outlives_the_cache(project, tmp_path):
     project.build("--build", "out", tool="cmake")
 
 
+def test_asking_a_compiler_for_its_version_is_no_compile(project):
+    assert "only tried out" in under_run(project, "./c++", 1, 5, 1500, "--version").stderr
+
+
 def test_the_command_keeps_its_descriptors_and_dies_with_memninja_run(project):
     script = f"exec 7> seven; {MEMNINJA_RUN} sh -c 'echo $0 >&7; exec sleep 60' name & echo $! > pid; wait"
     with project.building("-c", script, tool="sh"):

@@ -27,7 +27,7 @@ TEST_CASE("the user's figure only lowers the budget, and is shared by builds tha
   CHECK(view_with({.cap = 100 * kGiB, .cap_id = 1}, {}).budget == view_with({}, {}).budget);
   const MemoryView view =
       view_with({.cap = 4 * kGiB, .cap_id = 1}, {{.held = kGiB, .cap_id = 1}, {.held = kGiB, .cap_id = 2}});
-  CHECK(view.brake == 3 * kGiB - Policy().lead_under(4 * kGiB) / 2);
+  CHECK(view.brake == 3 * kGiB - Policy().headroom_under(4 * kGiB));
   CHECK(view.ceiling == 7 * kGiB);
 }
 
