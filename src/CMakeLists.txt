@@ -13,7 +13,7 @@ memninja_folder(record memninja_governor memninja_profile uses::JSON)
 memninja_folder(sim memninja_record)
 memninja_folder(status memninja_record)
 memninja_folder(engine memninja_plan memninja_profile memninja_status)
-memninja_folder(tools memninja_engine memninja_sim)
+memninja_folder(tools memninja_engine memninja_sim uses::JSON)
 memninja_folder(cli memninja_tools)
 memninja_folder(intercept memninja_profile memninja_status)
 

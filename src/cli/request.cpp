@@ -190,8 +190,6 @@ void read_environment(Request& request) {
   if (const auto jobs = setting("MEMNINJA_JOBS")) options.most_jobs = parse_job_count(*jobs, "MEMNINJA_JOBS");
   if (options.jobs == 0) options.jobs = options.most_jobs != INT32_MAX ? options.most_jobs : default_jobs();
   options.jobs = std::min(options.jobs, options.most_jobs);
-  // Relative to where the user is, not to `-C`.
-  if (const auto path = setting("MEMNINJA_PROFILES")) options.profiles = join_path(current_directory(), *path);
 }
 
 }  // namespace
@@ -204,6 +202,9 @@ Request read_request(std::span<const std::string> arguments) {
     if (const auto flags = setting("MEMNINJA_FLAGS")) reader = read_with_flags(std::string(trim(*flags)), arguments);
     read_environment(reader.request);
   }
+  // Relative to where the user is, not to `-C`.
+  if (const auto path = setting("MEMNINJA_PROFILES"))
+    reader.request.options.profiles = join_path(current_directory(), *path);
   for (const std::string& warning : reader.warnings) report_warning(warning);
   return std::move(reader.request);
 }

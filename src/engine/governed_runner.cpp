@@ -77,7 +77,10 @@ Runner::State GovernedRunner::step(Client& client, bool may_start) {
     if (!interrupted || exit.status.succeeded()) interrupted = !conclude(std::move(exit), client) || interrupted;
   }
   if (interrupted) return State::kInterrupted;
-  if (request == Subprocesses::Request::kSuspend) subprocesses_->suspend();
+  if (request == Subprocesses::Request::kSuspend) {
+    reporter_.status().show_plain_line();
+    subprocesses_->suspend();
+  }
   return request == Subprocesses::Request::kOutputClosed ? State::kOutputClosed : State::kBusy;
 }
 
@@ -121,18 +124,23 @@ void GovernedRunner::report_news() {
   summary_.count(news);
   for (const Governor::Event& event : news.events) {
     const Decision& decision = event.decision;
-    if (decision.action == Action::kWait && decision.reason == Reason::kOthersHold)
-      reporter_.aside(describe_wait_for_others(decision, catalog_.name(decision.job)));
+    if (const std::string notice = notice_for(decision, catalog_.name(decision.job)); !notice.empty())
+      reporter_.notify(notice);
     const std::string line =
         options_.explain_memory || diagnostics_enabled() ? explain_event(event, catalog_.name(decision.job)) : "";
     if (line.empty()) continue;
     diagnose("{}", line);
     if (options_.explain_memory) reporter_.aside(line);
   }
+  const auto list_jobs = [this] { return live_jobs(*governor_, [this](JobId job) { return catalog_.name(job); }); };
+  recorder_.live().update(list_jobs);
+  // A short build should not pay for this.
+  if (!news.samples.empty()) recorder_.note_callers(own_process());
   const auto [jobs, budget] = governor_->status();
   if (!reporter_.is_due_for_memory(jobs.waiting_jobs + jobs.processes.held > 0)) return;
   reporter_.show_memory({jobs.processes.resident, budget.shown, jobs.waiting_jobs, jobs.processes.held,
-                         governor_->time_left(), jobs.processes.parked_processes});
+                         governor_->time_left(), jobs.processes.parked_processes},
+                        list_jobs());
 }
 
 void GovernedRunner::abort() {

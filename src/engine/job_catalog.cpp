@@ -10,17 +10,13 @@
 namespace memninja {
 
 JobCatalog::JobCatalog(const Graph& graph, const Plan& plan, Profiler& profiler)
-    : graph_(graph),
-      plan_(plan),
-      profiler_(profiler),
-      nvcc_flags_(nvcc_flags_in_environment()),
-      directory_(current_directory()) {}
+    : graph_(graph), plan_(plan), profiler_(profiler), directory_(current_directory()) {}
 
 std::vector<JobSpec> JobCatalog::add(const std::vector<EdgeId>& edges) {
   const std::size_t first = entries_.size();
   for (const EdgeId edge : edges) {
     jobs_.reach(edge) = JobId::at(entries_.size());
-    entries_.push_back(describe(edge));
+    entries_.push_back({edge, describe_edge(graph_, edge, profiler_, directory_)});
   }
 
   std::vector<JobSpec> specs;
@@ -46,14 +42,15 @@ std::vector<JobSpec> JobCatalog::add(const std::vector<EdgeId>& edges) {
   return specs;
 }
 
-JobCatalog::Entry JobCatalog::describe(EdgeId id) {
-  const Edge& edge = graph_.edges[id];
-  CommandInfo command = read_command(edge_variable(graph_, edge, RuleKey::kCommand), nvcc_flags_);
+ProfiledCommand describe_edge(const Graph& graph, EdgeId id, Profiler& profiler, std::string_view directory) {
+  static const std::string nvcc_flags = nvcc_flags_in_environment();
+  const Edge& edge = graph.edges[id];
+  CommandInfo command = read_command(edge_variable(graph, edge, RuleKey::kCommand), nvcc_flags);
   std::vector<std::string_view> inputs;
-  for (const NodeId input : edge.inputs.first(edge.explicit_inputs)) inputs.push_back(graph_.path(input));
-  const NodeId source = command.source.empty() ? NodeId{} : graph_.find(canonical_path(command.source));
-  return {id, profiler_.describe(std::move(command), {directory_, graph_.name(id), edge.rule->name, inputs,
-                                                      !(source && graph_.nodes[source].producer)})};
+  for (const NodeId input : edge.inputs.first(edge.explicit_inputs)) inputs.push_back(graph.path(input));
+  const NodeId source = command.source.empty() ? NodeId{} : graph.find(canonical_path(command.source));
+  return profiler.describe(std::move(command), {directory, graph.name(id), edge.rule->name, inputs,
+                                                !(source && graph.nodes[source].producer)});
 }
 
 JobSpec JobCatalog::specify(Entry& entry, bool with_history) {

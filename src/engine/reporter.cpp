@@ -53,6 +53,12 @@ void Reporter::aside(std::string_view message) {
   log(text("memninja: {}\n", message));
 }
 
+void Reporter::notify(std::string_view message) {
+  aside(message);
+  if (is_hidden_ && !is_capable_terminal(Stream::kError))
+    post({.kind = RunEvent::Kind::kNotice, .message = std::string(message)});
+}
+
 void Reporter::no_work() {
   status_.no_work();
   post({.kind = RunEvent::Kind::kNoWork});
@@ -68,9 +74,9 @@ bool Reporter::is_due_for_memory(bool holds_jobs_back) const {
   return (is_hidden_ || status_.shows_memory(holds_jobs_back)) && status_.elapsed() >= memory_due_;
 }
 
-void Reporter::show_memory(const MemoryStatus& memory) {
+void Reporter::show_memory(const MemoryStatus& memory, const std::vector<LiveJob>& jobs) {
   memory_due_ = status_.elapsed() + kRedrawInterval;
-  status_.show_memory(memory);
+  status_.show_memory(memory, jobs);
   post_progress();
 }
 
@@ -96,7 +102,7 @@ void Reporter::post_progress() {
   if (!is_hidden_ || status_.elapsed() < post_due_) return;
   post_due_ = status_.elapsed() + kRedrawInterval / 2;
   const MemoryStatus& memory = status_.progress().memory;
-  post({.subject = memory.holds_jobs_back() ? memory.describe() : "",
+  post({.subject = memory.budget > 0 ? memory.describe() : "",
         .message = memory.budget > 0 ? memory.describe_for_log() : ""});
 }
 

@@ -2,9 +2,9 @@
 
 #include "memninja/engine/workspace.hpp"
 
-#include "memninja/base/diagnostics.hpp"
 #include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
+#include "memninja/base/threads.hpp"
 #include "memninja/graph/expand.hpp"
 #include "memninja/logs/journal.hpp"
 #include "memninja/parse/manifest.hpp"
@@ -35,16 +35,14 @@ void Workspace::start_reading_ahead() {
     stat_ahead_ = std::make_unique<StatAhead>(disk_, *deps_log_);
   });
   std::future<void> done = reading.get_future();
-  try {
+  try_to_start_thread([&] {
     helper_ = std::jthread([this, reading = std::move(reading)](const std::stop_token& stop) mutable {
       reading();
       if (stat_ahead_) stat_ahead_->fill(stop);
     });
     logs_read_ = std::move(done);
     directory_read_ahead_ = directory;
-  } catch (const std::system_error& error) {
-    diagnose("no second thread: {}", error.what());
-  }
+  });
 }
 
 void Workspace::drop_stat_ahead() {
@@ -56,11 +54,8 @@ void Workspace::renew_stat_ahead() {
   drop_stat_ahead();
   if (!directory_read_ahead_) return;
   stat_ahead_ = std::make_unique<StatAhead>(disk_, *deps_log_);
-  try {
-    helper_ = std::jthread([this](const std::stop_token& stop) { stat_ahead_->fill(stop); });
-  } catch (const std::system_error& error) {
-    diagnose("no second thread: {}", error.what());
-  }
+  try_to_start_thread(
+      [this] { helper_ = std::jthread([this](const std::stop_token& stop) { stat_ahead_->fill(stop); }); });
 }
 
 void Workspace::open_logs(bool may_write) {

@@ -85,12 +85,12 @@ void Governor::sample(Seconds began_cpu) {
 
   const Scheduler::Status status = scheduler_.status();
   const MemoryView& view = budget_.view;
-  news_.samples.push_back({now(), std::min(status.processes.resident, view.limit), budget_.shown});
+  news_.samples.push_back({now(), std::min(status.processes.resident, view.limit), budget_.shown, view.limit});
   const Bytes room =
       status.running_jobs == 0 ? reading.tightest().free() : view.budget - view.promised - status.processes.resident;
-  timer_.sampled(
-      now(), platform_.cpu_clock() - began_cpu,
-      {reading.tightest().free(), room, status.processes.holds_any || !widened_.empty(), own_entry_.cap > 0});
+  timer_.sampled(now(), platform_.cpu_clock() - began_cpu,
+                 {reading.tightest().free(), room,
+                  status.processes.holds_any || status.processes.is_paging || !widened_.empty(), own_entry_.cap > 0});
 }
 
 void Governor::decide(const MemoryReading& reading, Bytes unseen) {
@@ -118,7 +118,7 @@ void Governor::decide(const MemoryReading& reading, Bytes unseen) {
 void Governor::measure_parking_speed(const std::vector<ProcessUsage>& usage) {
   constexpr Seconds kAveragedOver = 1;
   Bytes parked = 0;
-  for (const ProcessUsage& process : usage) parked += process.parked;
+  for (const ProcessUsage& process : usage) parked += process.parked + process.paged;
   const bool is_moving = std::ranges::any_of(usage, &ProcessUsage::is_moving);
   if (is_moving && moving_since_) {
     const double weight = std::min((now() - *moving_since_) / kAveragedOver, 0.5);
@@ -135,6 +135,7 @@ void Governor::carry_out(const Decision& decision) {
     case Action::kPark: platform_.control.park(decision.process, decision.needed); break;
     case Action::kRestore: platform_.control.restore(decision.process); break;
     case Action::kRelease: sampler_.release(decision.process); break;
+    case Action::kPage: platform_.control.page_out(decision.process, decision.needed); break;
     case Action::kEnd: sampler_.end(decision.job, now()); break;
     default: break;
   }
@@ -159,11 +160,10 @@ void Governor::publish() {
 JobId Governor::add(JobSpec spec) {
   const std::scoped_lock lock(mutex_);
   // Whether to widen a job, and whether a large one may start, depend on it.
-  if (spec.spare_width > 1 || spec.estimate.curve.peak() > budget_.view.budget / 16)
+  if (spec.spare_width > 1 || std::max(spec.estimate.curve.peak(), spec.estimate.at_least) > budget_.view.budget / 16)
     can_park_ = platform_.control.can_park();
-  const JobId job = scheduler_.add(std::move(spec));
   if (can_park_ != budget_.view.can_park) decide(platform_.memory.read(now()), 0);
-  return job;
+  return scheduler_.add(std::move(spec));
 }
 
 void Governor::make_ready(JobId job) {
@@ -250,6 +250,20 @@ Governor::News Governor::take_news() {
 Governor::Status Governor::status() {
   const std::scoped_lock lock(mutex_);
   return {scheduler_.status(), budget_};
+}
+
+std::vector<Governor::JobState> Governor::running_jobs() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<JobState> jobs;
+  for (const auto& [id, job] : scheduler_.running_jobs()) {
+    const bool is_held = job.held_workers > 0 && job.running_workers == 0;
+    jobs.push_back({id, now() - job.started, job.size,
+                    is_held        ? (job.parked > 0 ? "parked" : "held")
+                    : job.is_paged ? "from disk"
+                                   : "running"});
+  }
+  std::ranges::stable_sort(jobs, std::greater{}, &JobState::age);
+  return jobs;
 }
 
 std::optional<Seconds> Governor::time_left() {

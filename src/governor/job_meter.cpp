@@ -38,6 +38,7 @@ void JobMeter::add(Seconds now, std::span<const MeteredProcess> processes) {
   const Seconds elapsed = now - sampled_at_;
   advance(now);
   Bytes total = 0;
+  Bytes resident = 0;
   Bytes in_workers = 0;
   int workers = 0;
   int held_workers = 0;
@@ -47,6 +48,8 @@ void JobMeter::add(Seconds now, std::span<const MeteredProcess> processes) {
     const ProcessUsage& usage = process.usage;
     const bool is_worker = !usage.has_children && (usage.size() >= kSmallestStage || process.is_held);
     total += usage.size();
+    resident += usage.resident;
+    was_paged_ = was_paged_ || usage.is_paged;
     in_workers += is_worker ? usage.size() : 0;
     workers += is_worker ? 1 : 0;
     held_workers += is_worker && process.is_held ? 1 : 0;
@@ -66,6 +69,7 @@ void JobMeter::add(Seconds now, std::span<const MeteredProcess> processes) {
     for (const MeteredProcess& process : processes) result_.last_processes.push_back(process.usage.id);
   }
   recorder_.add(age_, total);
+  resident_recorder_.add(now - started_, resident);
   if (!has_too_many_stages_) follow_stages(processes, elapsed);
 }
 
@@ -129,6 +133,7 @@ JobMeasurement JobMeter::finish(Seconds now) {
   Observation& observation = result_.observation;
   if (has_too_many_stages_) observation.stages.clear();
   observation.curve = recorder_.finish(age_);
+  if (was_ever_held_ || was_paged_ || is_widened_) result_.resident = resident_recorder_.finish(now - started_);
   const Seconds by_stages = duration_of(observation.stages);
   if (by_stages > 0 && was_ever_held_) {
     // The job's own clock also ran while only some of its processes were held.

@@ -2,7 +2,7 @@
 
 #include "memninja/governor/live_governor.hpp"
 
-#include "memninja/base/diagnostics.hpp"
+#include "memninja/base/threads.hpp"
 #include "memninja/platform/system.hpp"
 
 namespace memninja {
@@ -18,8 +18,7 @@ LiveGovernor::LiveGovernor(Scheduler::Machine machine, const std::optional<Memor
 
 Seconds LiveGovernor::keep_ticking(const std::function<Seconds()>& before_sample) {
   constexpr Seconds kAnyTime = 1e9;
-  if (thread_.joinable()) return kAnyTime;
-  try {
+  const auto start = [&] {
     thread_ = std::jthread([this, before_sample](const std::stop_token& stop) {
       ask_for_quick_wakeups();
       std::mutex mutex;
@@ -30,11 +29,8 @@ Seconds LiveGovernor::keep_ticking(const std::function<Seconds()>& before_sample
            !stopped.wait_for(lock, stop, std::chrono::duration<Seconds>(pause), [&] { return stop.stop_requested(); });)
         pause = governor_.tick(before_sample);
     });
-    return kAnyTime;
-  } catch (const std::system_error& error) {
-    diagnose("no thread to watch memory yet: {}", error.what());
-    return governor_.tick(before_sample);
-  }
+  };
+  return thread_.joinable() || try_to_start_thread(start) ? kAnyTime : governor_.tick(before_sample);
 }
 
 }  // namespace memninja

@@ -150,11 +150,18 @@ TreeSampler::Process& TreeSampler::identify(const ProcessSample& sample, JobId j
 void TreeSampler::read_control_state(Process& process, Bytes resident, Job& job, Seconds now) {
   ProcessUsage& usage = process.usage;
   const ProcessControl::State state = process.is_held ? control_.state(usage.id) : ProcessControl::State();
+  const ProcessControl::Paging paging = control_.paging(usage.id);
   // While pieces are on their way, the two figures are not of the same moment. The sum cannot have changed.
-  usage.parked = state.is_moving ? std::max<Bytes>(usage.size() - resident, 0) : state.parked;
+  const Bytes moved = std::max<Bytes>(usage.size() - resident, 0);
+  usage.parked = state.is_moving ? moved : state.parked;
+  usage.paged = paging.is_moving ? moved : paging.moved;
   holdings_.resident += resident - std::exchange(usage.resident, resident);
-  usage.is_moving = state.is_moving;
-  usage.can_park = usage.can_park && state.can_park_more;
+  usage.is_moving = state.is_moving || paging.is_moving;
+  usage.is_paged = paging.is_on;
+  usage.has_filled_disk = paging.is_disk_full;
+  process.refuses_paging = process.refuses_paging || !paging.can_move_more;
+  usage.can_page = usage.can_park && process.is_compiler && usage.role != Role::kConsole && !process.refuses_paging;
+  usage.can_park = usage.can_park && state.can_park_more && !paging.is_on;
   usage.can_hold = usage.can_hold && state.is_held;
   if (state.is_lost) job.ended_at = job.ended_at.value_or(now);
 }

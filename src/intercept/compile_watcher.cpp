@@ -70,12 +70,21 @@ void CompileWatcher::scan() {
     if (!entry.second.is_seen) finish(entry.second);
     return !entry.second.is_seen;
   });
+  if (recorder_)
+    recorder_->live().update(
+        [this] { return live_jobs(*governor_, [this](JobId job) { return name_of_compile(job); }); });
   if (fresh.empty()) return;
   int slots = 0;
   for (const ProcessSample& process : processes) {
     if (is_build_tool(process.name)) slots = std::max(slots, job_count_in(tree_->arguments(process.id)));
   }
   for (const std::size_t i : fresh) adopt(processes[i], is_in_compile[i], slots);
+  recorder_->note_callers(processes[processes[fresh.front()].parent.value_or(0)].id);
+}
+
+std::string CompileWatcher::name_of_compile(JobId job) const {
+  const auto found = std::ranges::find(watched_, job, [](const auto& entry) { return entry.second.job; });
+  return found != watched_.end() && found->second.is_compile ? found->second.profiled.name() : "";
 }
 
 void CompileWatcher::take_news() {
@@ -83,8 +92,11 @@ void CompileWatcher::take_news() {
   if (!recorder_) return;
   recorder_->note(news);
   summary_.count(news);
-  for (const Governor::Event& event : diagnostics_enabled() ? news.events : std::vector<Governor::Event>())
-    diagnose("{}", explain_event(event, "a job"));
+  for (const Governor::Event& event : news.events) {
+    if (diagnostics_enabled()) diagnose("{}", explain_event(event, "a job"));
+    const std::string name = event.decision.action == Action::kAnnounce ? name_of_compile(event.decision.job) : "";
+    if (!name.empty()) notices_.push_back(notice_for(event.decision, name));
+  }
 }
 
 void CompileWatcher::adopt(const ProcessSample& process, bool is_compile, int slots) {
@@ -93,6 +105,8 @@ void CompileWatcher::adopt(const ProcessSample& process, bool is_compile, int sl
       is_compile ? read_arguments(tree_->arguments(process.id), nvcc_flags_) : CommandInfo{.program = process.name};
   const std::string output = command.output.empty() ? process.name : command.output;
   watched.profiled = profiler_.describe(std::move(command), {watched.directory, output});
+  // make compiles one project in many directories.
+  if (watched.profiled.key.project.starts_with(directory_ + "/")) watched.profiled.key.project = directory_;
   watched.spec = profiler_.specify(watched.profiled, watched.profiled.command.is_compiler());
   // Only whoever started it could run it again.
   watched.spec.is_plain = false;
@@ -100,7 +114,7 @@ void CompileWatcher::adopt(const ProcessSample& process, bool is_compile, int sl
   if (!recorder_) {
     governor_->take_news();
     recorder_.emplace(folder_ != nullptr ? std::vector{folder_->new_record_path()} : std::vector<std::string>(),
-                      RecordHeader{current_directory(), governor_->now(), usable_cores()});
+                      RecordHeader{directory_, governor_->now(), usable_cores()});
   }
   watched.job = governor_->adopt(watched.spec, {process.id}, slots);
   watched.spec.estimate = {};
@@ -163,6 +177,11 @@ void CompileWatcher::stop(bool interrupted) {
 CompileWatcher::Totals CompileWatcher::totals() {
   const std::scoped_lock lock(mutex_);
   return totals_;
+}
+
+std::vector<std::string> CompileWatcher::take_notices() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(notices_, {});
 }
 
 std::string CompileWatcher::summary() {

@@ -32,6 +32,8 @@ void RunReport::take(RunEvent event) {
   } else if (event.kind == Kind::kBuildStarted || event.kind == Kind::kProgress) {
     went_on_after_failure_ = went_on_after_failure_ || (failure_ && running_.empty());
     running_[event.process] = std::move(event);
+  } else if (event.kind == Kind::kNotice) {
+    notices_.push_back(std::move(event.message));
   } else if (event.kind == Kind::kBuildEnded) {
     running_.erase(event.process);
     ended_.push_back(std::move(event));
@@ -43,6 +45,11 @@ void RunReport::take(RunEvent event) {
 
 void RunReport::follow() {
   for (RunEvent& event : folder_ != nullptr ? folder_->take_events() : std::vector<RunEvent>()) take(std::move(event));
+  std::ranges::move(compiles_.take_notices(), std::back_inserter(notices_));
+  for (const std::string& notice : std::exchange(notices_, {})) {
+    draw("");
+    report_aside(printable(notice));
+  }
   RunEvent all;
   for (const auto& [process, event] : running_) {
     // A build that has the terminal itself sends no progress.
@@ -79,7 +86,7 @@ void RunReport::follow() {
 
 void RunReport::draw(std::string_view line) {
   if (!on_terminal_ || (line.empty() && !has_drawn_)) return;
-  const int columns = terminal_columns(Stream::kError);
+  const int columns = terminal_size(Stream::kError).columns;
   print_to_stderr(text("\r{}\x1B[K", columns > 1 ? line.substr(0, columns - 1) : line));
   has_drawn_ = !line.empty();
 }
@@ -99,6 +106,7 @@ void RunReport::conclude_without_build(Ending ending, int checks) {
     name_log();
     report_aside(text("the last check that failed: {}", printable(failed_check_->message)));
   }
+  if (folder_ != nullptr) folder_->note_that_nothing_was_built();
   // A process that the command left running may still want the folder, and copes without it.
   std::error_code error;
   if (folder_ != nullptr && !has_named_log_) std::filesystem::remove_all(folder_->path(), error);

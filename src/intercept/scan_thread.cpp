@@ -2,6 +2,7 @@
 
 #include "memninja/intercept/scan_thread.hpp"
 
+#include "memninja/base/threads.hpp"
 #include "memninja/platform/system.hpp"
 
 namespace memninja {
@@ -11,10 +12,8 @@ constexpr std::chrono::milliseconds kLongestWaitForScan{2};
 }  // namespace
 
 Seconds ScanThread::request() {
-  try {
-    if (!thread_.joinable()) thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
-  } catch (const std::system_error&) {
-    // The system has no room for another thread just now.
+  const auto start = [this] { thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); }); };
+  if (!thread_.joinable() && !try_to_start_thread(start)) {
     scan_();
     return 0;
   }

@@ -17,13 +17,11 @@ constexpr int kExchangeVersion = 1;
 constexpr Bytes kMaxExchangeSize = 256 * kMiB;
 
 Profile profile_from(const nlohmann::json& entry) {
-  const auto hash = [&](const char* name) {
-    return leading_number<std::uint64_t>(text_field(field(entry, "key"), name), 16);
-  };
+  JobKey key = key_from_json(field(entry, "key"));
+  key.name = text_field(entry, "name").substr(0, 255);
   if (!field(entry, "complete").is_boolean()) fail("'complete' must be true or false");
   return {
-      .key = {hash("place"), hash("content"), hash("flags"), hash("variant"), hash("siblings"),
-              text_field(entry, "name").substr(0, 255), true},
+      .key = std::move(key),
       .run = {static_cast<int>(number_within(field(entry, "threads"), "threads", 1, 1024)), curve_in(entry),
               entry["complete"], entry.contains("stages") ? stages_from_json(entry["stages"]) : std::vector<Stage>()}};
 }
@@ -56,13 +54,8 @@ std::vector<Profile> profiles_from_json(std::string_view content) {
 std::string profiles_to_json(const std::vector<Profile>& profiles) {
   std::string json = text(R"({{"version": {}, "profiles": [)", kExchangeVersion);
   for (const auto& [key, run] : profiles) {
-    const auto hex = [](std::uint64_t hash) { return text("{:016x}", hash); };
     nlohmann::json entry = {{"name", key.name}, {"threads", run.threads}, {"complete", run.complete}};
-    entry["key"] = {{"place", hex(key.place)},
-                    {"content", hex(key.content)},
-                    {"flags", hex(key.flags)},
-                    {"variant", hex(key.variant)},
-                    {"siblings", hex(key.siblings)}};
+    entry["key"] = key_to_json(key);
     put_curve(entry, run.curve);
     if (!run.stages.empty()) entry["stages"] = stages_to_json(run.stages);
     json.append(json.ends_with('[') ? "\n" : ",\n").append(json_line(entry));

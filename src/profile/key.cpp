@@ -55,6 +55,15 @@ StablePath without_random_roots(std::string_view path) {
   return stable;
 }
 
+std::string project_at(std::string_view directory) {
+  const StablePath stable = without_random_roots(directory);
+  if (!stable.path.starts_with('*')) return std::string(directory);
+  if (stable.anonymous) return "(temporary directories)";
+  // uv's cache has the name of the index before that of the package.
+  const auto names = split(stable.path, "/");
+  return std::string(names[std::min<std::size_t>(contains(directory, "/sdists-v") ? 2 : 1, names.size() - 1)]);
+}
+
 JobKey make_key(const JobDescription& job) {
   const CommandInfo& command = job.command;
   const bool has_source = !command.source.empty();
@@ -80,7 +89,8 @@ JobKey make_key(const JobDescription& job) {
           .variant = rapid_hash(without_random_roots(output).path),
           .siblings = rapid_hash(text("{}\n{}", flags, parent_path(place.path))),
           .name = std::string(file_name(subject)),
-          .anonymous = place.anonymous};
+          .anonymous = place.anonymous,
+          .project = project_at(job.build_directory)};
 }
 
 }  // namespace memninja

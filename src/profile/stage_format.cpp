@@ -1,4 +1,4 @@
-// Stages and curves as JSON.
+// Keys, stages and curves as JSON.
 
 #include "memninja/profile/stage_format.hpp"
 
@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "memninja/base/error.hpp"
+#include "memninja/base/strings.hpp"
 
 namespace memninja {
 
@@ -21,6 +22,20 @@ double rounded(Seconds time) { return std::round(time * 1e4) / 1e4; }
 
 std::string json_line(const nlohmann::json& value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+nlohmann::json key_to_json(const JobKey& key) {
+  const auto hex = [](std::uint64_t hash) { return text("{:016x}", hash); };
+  return {{"place", hex(key.place)},
+          {"content", hex(key.content)},
+          {"flags", hex(key.flags)},
+          {"variant", hex(key.variant)},
+          {"siblings", hex(key.siblings)}};
+}
+
+JobKey key_from_json(const nlohmann::json& object) {
+  const auto hash = [&](const char* name) { return leading_number<std::uint64_t>(text_field(object, name), 16); };
+  return {hash("place"), hash("content"), hash("flags"), hash("variant"), hash("siblings"), "", true};
 }
 
 void put_curve(nlohmann::json& object, const Curve& curve) {

@@ -35,10 +35,14 @@ constexpr const char* kSchema = R"(
   CREATE INDEX IF NOT EXISTS by_content ON runs (content, flags, variant);
   CREATE INDEX IF NOT EXISTS by_siblings ON runs (siblings);
   PRAGMA user_version = 1;)";
-constexpr const char* kUpgradeToVersion2 = "ALTER TABLE runs ADD COLUMN stages BLOB; PRAGMA user_version = 2;";
+constexpr const char* kUpgradeToVersion2 =
+    "ALTER TABLE runs ADD COLUMN stages BLOB; ALTER TABLE runs ADD COLUMN project BLOB; PRAGMA user_version = 2;";
+
+constexpr const char* kDeleteSameBytes =
+    "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4";
 
 #define MEMNINJA_SELECT \
-  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib, stages FROM runs "
+  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib, stages, project FROM runs "
 
 /// A curve is stored as one 32-bit count of KiB for each step.
 std::string pack(const Curve& curve) {
@@ -81,7 +85,8 @@ std::vector<Profile> read_profiles(Query& query) {
                      .flags = hash(1),
                      .variant = hash(2),
                      .siblings = hash(6),
-                     .name = std::string(query.bytes(7))};
+                     .name = std::string(query.bytes(7)),
+                     .project = std::string(query.bytes(11))};
     const int threads = static_cast<int>(std::clamp<std::int64_t>(query.integer(4), 1, 1024));
     profiles.push_back(
         {key, {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0, unpack_stages(query.bytes(10))}});
@@ -214,6 +219,19 @@ void ProfileStore::save_all(std::vector<Profile> profiles) {
   flush(kImportPatienceMs);
 }
 
+void ProfileStore::forget(const std::vector<Profile>& profiles) {
+  if (!database_) return;
+  attempt([&] {
+    database_->set_patience(kImportPatienceMs);
+    database_->run("BEGIN EXCLUSIVE");
+    for (const Profile& profile : profiles) {
+      const JobKey& key = profile.key;
+      database_->query(kDeleteSameBytes).with(key.place, key.flags, key.variant, key.content).step();
+    }
+    database_->run("COMMIT");
+  });
+}
+
 void ProfileStore::flush(int patience_ms) {
   if (unsaved_.empty()) return;
   trouble_.clear();
@@ -235,19 +253,18 @@ void ProfileStore::write(const Profile& profile) {
   // bytes.
   if (run.complete) {
     database_
-        ->query(key.anonymous ? "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4"
-                              : "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3")
+        ->query(key.anonymous ? kDeleteSameBytes : "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3")
         .with(key.place, key.flags, key.variant, key.content)
         .step();
   }
   database_
       ->query(
-          "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+          "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
           "ON CONFLICT (place, flags, variant, content, threads, complete) DO UPDATE SET "
           "seen = excluded.seen, peak = excluded.peak, kib = excluded.kib WHERE excluded.peak > peak")
       .with(key.place, key.flags, key.variant, key.content, run.threads, run.complete, key.siblings,
             std::string_view(key.name), std::time(nullptr), run.curve.duration, run.curve.peak(),
-            std::string_view(pack(run.curve)), std::string_view(pack_stages(run.stages)))
+            std::string_view(pack(run.curve)), std::string_view(pack_stages(run.stages)), std::string_view(key.project))
       .step();
   if (writes_++ % kWritesBetweenPrunes == 0) prune();
 }

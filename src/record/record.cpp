@@ -89,8 +89,12 @@ void BuildRecord::append(BuildRecord later) {
     }
     jobs.push_back(std::move(job));
   }
-  for (const MemorySample& sample : later.memory) memory.push_back({sample.time + shift, sample.used, sample.budget});
+  for (const MemorySample& sample : later.memory)
+    memory.push_back({sample.time + shift, sample.used, sample.budget, sample.limit});
   std::ranges::stable_sort(memory, {}, &MemorySample::time);
+  held_by_callers = std::max(held_by_callers, later.held_by_callers);
+  date = std::max(date, later.date);
+  running.insert(running.end(), later.running.begin(), later.running.end());
   header.slots = std::max(header.slots, later.header.slots);
   header.pool_depths.insert(header.pool_depths.end(), later.header.pool_depths.begin(), later.header.pool_depths.end());
 }

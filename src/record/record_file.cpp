@@ -57,6 +57,7 @@ nlohmann::json job_to_json(const RecordedJob& job) {
   if (job.width > 1) line["width"] = job.width;
   if (!job.stages.empty()) line["stages"] = stages_to_json(job.stages);
   if (!job.nested_builds.empty()) line["nested"] = job.nested_builds;
+  if (job.key) line["key"] = key_to_json(*job.key);
   if (!job.waits.empty()) line["waits"] = intervals_to_json(job.waits);
   for (const RecordedRun& run : job.runs) {
     nlohmann::json& entry = line["runs"].emplace_back();
@@ -66,6 +67,7 @@ nlohmann::json job_to_json(const RecordedJob& job) {
     entry["outcome"] = name_of(run.outcome);
     entry["peak"] = run.peak;
     if (!run.holds.empty()) entry["holds"] = intervals_to_json(run.holds);
+    if (!run.resident.steps.empty()) put_curve(entry["resident"], run.resident);
     if (!run.parks.empty()) entry["parks"] = intervals_to_json(run.parks);
   }
   return line;
@@ -116,13 +118,15 @@ RecordedJob job_from(const nlohmann::json& line, const RecordHeader& header, boo
   job.first_guess = bytes_from(line.at("guess"));
   job.waits = intervals_in(line, "waits");
   job.nested_builds = line.value("nested", job.nested_builds);
+  if (line.contains("key")) job.key = key_from_json(line["key"]);
   job.curve = curve_in(line);
   if (line.contains("stages")) job.stages = stages_from_json(line["stages"]);
   for (const nlohmann::json& run : line.at("runs")) {
-    job.runs.push_back(
-        {interval_from(run.at("from"), run.at("to")), static_cast<int>(count_from(run.at("threads"), 1, 1024)),
-         outcome_named(name_from(run.at("outcome"), kVersion1Outcomes)).value_or(Outcome::kFailed),
-         bytes_from(run.at("peak")), intervals_in(run, is_version_1 ? "pauses" : "holds"), intervals_in(run, "parks")});
+    job.runs.push_back({interval_from(run.at("from"), run.at("to")),
+                        static_cast<int>(count_from(run.at("threads"), 1, 1024)),
+                        outcome_named(name_from(run.at("outcome"), kVersion1Outcomes)).value_or(Outcome::kFailed),
+                        bytes_from(run.at("peak")), intervals_in(run, is_version_1 ? "pauses" : "holds"),
+                        intervals_in(run, "parks"), run.contains("resident") ? curve_in(run["resident"]) : Curve()});
   }
   if (!is_version_1) return job;
   // Version 1 kept whole commands, whose secrets must not reach a report.
@@ -130,6 +134,14 @@ RecordedJob job_from(const nlohmann::json& line, const RecordHeader& header, boo
   job.command = command.summary();
   job.is_plain = command.is_plain();
   return job;
+}
+
+MemorySample sample_from(const nlohmann::json& figures) {
+  MemorySample sample{time_within_limits(figures.at(0), "memory"), bytes_from(figures.at(1)),
+                      bytes_from(figures.at(2))};
+  // Version 1 has no limit.
+  sample.limit = std::max(sample.used, bytes_from(figures.back()));
+  return sample;
 }
 
 RecordHeader header_from(const nlohmann::json& header) {
@@ -174,14 +186,18 @@ void RecordWriter::add(const MemorySample& sample) {
   write_sample();
   sample_due_ = sample.time + std::max(0.02, sample.time / 1000);
   if (sample.time < flush_due_) return;
-  if (sample.time >= 1) flush();
+  flush();
   flush_due_ = sample.time + 1;
 }
+
+void RecordWriter::add_callers(Bytes held) { unwritten_ += json_line({{"callers", held}}) + '\n'; }
 
 void RecordWriter::write_sample() {
   if (highest_)
     unwritten_ +=
-        json_line({{"memory", {to_tenth_of_millisecond(highest_->time), highest_->used, highest_->budget}}}) + '\n';
+        json_line({{"memory",
+                    {to_tenth_of_millisecond(highest_->time), highest_->used, highest_->budget, highest_->limit}}}) +
+        '\n';
   highest_.reset();
 }
 
@@ -207,8 +223,9 @@ BuildRecord read_record(Disk& disk, const std::string& path) {
     if (line.is_discarded()) continue;
     try {
       if (const auto sample = line.find("memory"); sample != line.end()) {
-        record.memory.push_back(
-            {time_within_limits(sample->at(0), "memory"), bytes_from(sample->at(1)), bytes_from(sample->at(2))});
+        record.memory.push_back(sample_from(*sample));
+      } else if (line.contains("callers")) {
+        record.held_by_callers = std::max(record.held_by_callers, bytes_from(line["callers"]));
       } else {
         record.jobs.push_back(job_from(line, record.header, header["version"] == 1));
       }
@@ -219,6 +236,8 @@ BuildRecord read_record(Disk& disk, const std::string& path) {
     }
   }
   record.jobs = in_dependency_order(std::move(record.jobs));
+  record.date = disk.mtime(path);
+  record.running = LiveFile::read(path);
   return record;
 }
 

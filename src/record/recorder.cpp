@@ -11,9 +11,9 @@ constexpr Seconds kStillOpen = -1;
 
 void Recorder::note(const Governor::News& news) {
   for (const Governor::MemorySample& sample : news.samples)
-    writer_.add(MemorySample{std::max(sample.time - began_, 0.0), sample.used, sample.limit});
+    writer_.add(MemorySample{std::max(sample.time - began_, 0.0), sample.used, sample.budget, sample.limit});
   for (const auto& [time, decision, program] : news.events) {
-    if (decision.process) continue;
+    if (decision.process || decision.action == Action::kAnnounce) continue;
     RecordedJob& job = open_[decision.job];
     const Seconds at = std::max(time - began_, 0.0);
     const bool is_waiting = !job.waits.empty() && job.waits.back().to == kStillOpen;
@@ -23,6 +23,27 @@ void Recorder::note(const Governor::News& news) {
     job.width = decision.width;
     job.runs.push_back({.time = {at, kStillOpen}, .outcome = Outcome::kNotStarted});
   }
+}
+
+void Recorder::note_callers(ProcessId process) {
+  constexpr Seconds kInterval = 1;
+  if (monotonic_now() < callers_due_) return;
+  callers_due_ = monotonic_now() + kInterval;
+  const std::vector<ProcessId> chain = process_and_ancestors(process);
+  const auto tree = make_process_tree();
+  const auto measure = [&](ProcessId id) {
+    const auto samples = tree->measure(
+        {&id, 1}, [&](ProcessId other) { return other != id; }, ProcessTree::Detail::kMemory);
+    return samples.empty() ? ProcessSample() : samples.front();
+  };
+  // Without a memninja-run above, the ancestors may be a terminal or an editor, which another machine would not have.
+  Bytes held = measure(process).resident;
+  for (Bytes sum = 0; const ProcessId id : chain) {
+    const ProcessSample sample = measure(id);
+    sum += sample.resident;
+    if (sample.name == "memninja-run") held = sum;
+  }
+  if (held > held_by_callers_ + kMiB) writer_.add_callers(held_by_callers_ = held);
 }
 
 void Recorder::end_run(JobId id, const JobMeasurement& measurement, Outcome outcome, Seconds now) {
@@ -38,7 +59,8 @@ void Recorder::end_run(JobId id, const JobMeasurement& measurement, Outcome outc
                      outcome,
                      run.curve.peak(),
                      from_start(measurement.holds),
-                     from_start(measurement.parks)};
+                     from_start(measurement.parks),
+                     measurement.resident};
   job.curve = run.curve;
   job.stages = run.stages;
   job.nested_builds = {measurement.nested_builds.begin(), measurement.nested_builds.end()};
@@ -48,6 +70,7 @@ RecordedJob Recorder::close(JobId id, const ProfiledCommand& profiled, const Job
   RecordedJob job = std::move(open_.extract(id).mapped());
   std::erase_if(job.runs, [](const RecordedRun& run) { return run.outcome == Outcome::kNotStarted; });
   std::erase_if(job.waits, [](const Interval& wait) { return wait.to == kStillOpen; });
+  if (!job.runs.empty() && job.runs.back().outcome == Outcome::kCached) job.key = profiled.key;
   job.command = profiled.command.summary();
   job.first_guess = profiled.first_guess;
   job.job_class = spec.job_class;

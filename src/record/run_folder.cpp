@@ -21,6 +21,8 @@ namespace memninja {
 namespace {
 
 constexpr int kEventVersion = 1;
+/// Holds the name of the last folder whose command built nothing. Names sort by time.
+constexpr std::string_view kIdleMark = "last-idle-run";
 constexpr std::size_t kKeptFolders = 20;
 /// A folder that was written to this recently may belong to a command that still runs.
 constexpr std::chrono::hours kFolderInUse{24};
@@ -81,6 +83,16 @@ std::optional<RunFolder> RunFolder::last_with_record() {
     if (!sorted_entries(folders.back(), "record-").empty()) return RunFolder(folders.back());
   }
   return std::nullopt;
+}
+
+void RunFolder::note_that_nothing_was_built() const {
+  const std::string mark = join_path(parent_path(path_), kIdleMark);
+  real_disk().remove(mark);
+  if (const auto file = open_private_file(mark)) file->append(file_name(path_));
+}
+
+bool RunFolder::is_followed_by_idle_run() const {
+  return real_disk().read(join_path(parent_path(path_), kIdleMark)).bytes.view() > file_name(path_);
 }
 
 std::string RunFolder::new_record_path() const {

@@ -16,6 +16,12 @@ Seconds duration_of(const std::vector<Stage>& stages) {
   return ends.empty() ? 0 : std::ranges::max(ends);
 }
 
+Bytes Estimate::largest_process() const {
+  Bytes largest = at_least;
+  for (const Stage& stage : stages) largest = std::max(largest, stage.curve.peak());
+  return largest;
+}
+
 Estimate estimate_from(const std::vector<Observation>& runs, Estimate guess) {
   const auto complete = std::ranges::find_if(runs, &Observation::complete);
   Estimate estimate =

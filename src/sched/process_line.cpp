@@ -26,14 +26,14 @@ void ProcessLine::decide(const Conditions& conditions, std::vector<Decision>& de
   decisions_ = &decisions;
   MemoryView& memory = conditions_.memory;
   least_foreign_ = std::min(least_foreign_, memory.foreign);
-  if (memory.thrashed_for >= kThrashing && now_ - thrash_answered_ >= kThrashing) {
+  if (!summary_.is_paging && memory.thrashed_for >= kThrashing && now_ - thrash_answered_ >= kThrashing) {
     thrash_reserve_ = std::min(thrash_reserve_ + policy_.headroom_under(memory.limit), memory.limit / 3);
     thrash_answered_ = now_;
   }
   memory.budget -= thrash_reserve_ + memory.promised;
   memory.brake -= memory.promised;
   watch_for_standstill();
-  was_short_ = was_short_ || conditions.expected > memory.budget;
+  was_short_ = was_short_ || conditions.expected > memory.budget || summary_.is_paging;
 
   const bool has_rules = std::ranges::any_of(
       processes_, [](const auto& entry) { return entry.second.job->is_widened || entry.second.job->is_serial; });
@@ -51,7 +51,8 @@ void ProcessLine::decide(const Conditions& conditions, std::vector<Decision>& de
   const Bytes leaving = memory.can_park ? park_from_the_back() : end_jobs_from_the_back();
   const bool first_may_pass = first_may_pass_brake(leaving);
   stop_and_start(first_may_pass);
-  if (first_may_pass && summary_.is_braking) watch_lone_process();
+  const bool first_is_alone = first_may_pass && summary_.is_braking;
+  if (!page_what_does_not_fit(first_is_alone) && first_is_alone) watch_lone_process();
   summarise();
 }
 
@@ -72,8 +73,9 @@ void ProcessLine::line_up() {
   first_ = first == line_.end() ? nullptr : *first;
   if (first_ != nullptr) std::rotate(yielding, first, first + 1);
 
-  const bool waited = std::exchange(
-      waits_for_others_, first_ != nullptr && first_->usage.size() > memory.brake && expects_memory_back(memory));
+  const bool waited =
+      std::exchange(waits_for_others_, first_ != nullptr && !first_->usage.is_paged &&
+                                           first_->usage.size() > memory.brake && expects_memory_back(memory));
   if (waits_for_others_ && !waited) emit(Action::kWait, Reason::kOthersHold, *first_, first_->usage.size());
   if (waits_for_others_ && waited) patience_left_ -= elapsed_;
   if (waits_for_others_ || memory.has_older_build) first_ = nullptr;
@@ -94,6 +96,9 @@ Seconds ProcessLine::horizon() const {
 }
 
 Outlook ProcessLine::outlook_of(const Process& process, Seconds horizon) const {
+  // A paged process needs all that there is, for the page cache.
+  if (process.usage.is_paged)
+    return ProcessForecast().until(horizon, std::max(conditions_.memory.budget, process.usage.resident));
   // A guess pays only where being wrong loses work.
   const bool guesses = !conditions_.memory.can_park && process.is_worker() && !process.forecast.has_curve() &&
                        !process.forecast.is_past_peak();
@@ -204,20 +209,6 @@ bool ProcessLine::first_may_pass_brake(Bytes leaving) const {
   const bool awaits_younger_build =
       conditions_.memory.has_younger_build && braking_since_ && now_ - *braking_since_ < policy_.standstill;
   return first_ != nullptr && leaving == 0 && !awaits_younger_build;
-}
-
-// With nothing left to give up, the kernel decides whether the first in line fits. These are the two exceptions.
-void ProcessLine::watch_lone_process() {
-  const MemoryView& memory = conditions_.memory;
-  const Bytes last_safe_margin =
-      std::min(memory.limit / 200, 128 * kMiB) + 2 * kMiB + std::min(memory.unseen, memory.limit / 50);
-  const bool would_kill_everything =
-      memory.kills_everything && !memory.can_swap && summary_.resident + last_safe_margin > memory.fatal;
-  const bool is_stuck = first_->job->may_be_ended && !memory.can_swap &&
-                        std::min(memory.thrashed_for, now_ - first_->last_progress) > policy_.longest_thrashing;
-  if (!would_kill_everything && !is_stuck) return;
-  first_->job->is_ending = true;
-  emit(Action::kEnd, Reason::kTooBig, *first_, first_->usage.size());
 }
 
 bool ProcessLine::passes_brake(const Process& process, bool first_may_pass) const {

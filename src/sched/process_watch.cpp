@@ -18,8 +18,9 @@ constexpr Bytes kLeastGrowth = kMiB;
 void ProcessLine::observe(Seconds now, std::span<const ProcessUsage> usage, RunningJobs& jobs) {
   elapsed_ = now - std::exchange(now_, now);
   for (auto& [id, process] : processes_) process.is_seen = false;
-  for (auto& [id, job] : jobs) job.size = 0;
+  for (auto& [id, job] : jobs) job.size = job.parked = job.running_workers = job.held_workers = 0;
   summary_.resident = 0;
+  summary_.is_paging = false;
   int workers = 0;
   for (const ProcessUsage& each : usage) {
     const auto job = jobs.find(each.job);
@@ -30,6 +31,7 @@ void ProcessLine::observe(Seconds now, std::span<const ProcessUsage> usage, Runn
       process = {.job = &job->second, .birth = ++births_, .last_progress = now};
     update(process, each, is_new || process.held_since ? 0 : elapsed_);
     summary_.resident += each.resident;
+    summary_.is_paging = summary_.is_paging || each.is_paged;
     workers += process.is_worker() && each.resident > policy_.small_process ? 1 : 0;
   }
   std::erase_if(processes_, [&](const auto& entry) {
@@ -44,7 +46,10 @@ void ProcessLine::observe(Seconds now, std::span<const ProcessUsage> usage, Runn
 
 void ProcessLine::update(Process& process, const ProcessUsage& usage, Seconds elapsed) {
   const Seconds quiet_for = now_ - process.last_progress;
-  const bool has_progressed = std::abs(usage.size() - process.size_mark) > kLeastGrowth ||
+  // A paged process seems to grow whenever it writes to a page of its file. While it runs at all, it waits for the disk
+  // and not for another process.
+  if (usage.is_paged && usage.cpu_time > process.usage.cpu_time) last_progress_ = now_;
+  const bool has_progressed = (!usage.is_paged && std::abs(usage.size() - process.size_mark) > kLeastGrowth) ||
                               usage.cpu_time - process.cpu_mark > kLeastBusyShare * std::max(quiet_for, policy_.turn);
   if (has_progressed && !process.held_since) {
     process.last_progress = now_;
@@ -61,6 +66,9 @@ void ProcessLine::update(Process& process, const ProcessUsage& usage, Seconds el
   }
   process.forecast.observe(elapsed, usage.size());
   process.job->size += usage.size();
+  process.job->parked += usage.parked;
+  if (process.is_worker()) ++(process.held_since ? process.job->held_workers : process.job->running_workers);
+  process.job->is_paged = process.job->is_paged || usage.is_paged;
   process.job->largest_process = std::max(process.job->largest_process, usage.size());
   if (process.is_worker() && usage.size() == process.forecast.peak())
     peaks_.note(process.job->spec->family, process.program, usage.size(), false);

@@ -8,8 +8,28 @@ namespace memninja {
 
 JobId Scheduler::add(JobSpec spec) {
   families_.reach(spec.family);
-  jobs_.push_back({std::move(spec)});
-  return JobId::at(jobs_.size() - 1);
+  const JobId id = JobId::at(jobs_.size());
+  if (jobs_.emplace_back(Job{std::move(spec)}).spec.estimate.largest_process() > room_for_any_job() &&
+      !memory_.can_swap)
+    announce(id, 0);
+  return id;
+}
+
+Bytes Scheduler::room_for_any_job() const {
+  return memory_.limit - memory_.foreign - policy_.headroom_under(memory_.limit);
+}
+
+void Scheduler::announce(JobId id, Bytes reached) {
+  Job& job = jobs_[id.value];
+  job.is_oversized = true;
+  const Bytes room = std::min(room_for_any_job(), reached > 0 ? reached : kUnlimited);
+  const Bytes needed = std::max(job.spec.estimate.largest_process(), reached);
+  const bool can_be_paged = reached > 0 || (memory_.can_park && job.spec.job_class == JobClass::kCompiler &&
+                                            needed <= scaled(memory_.limit, policy_.runaway));
+  // What fails only in the headroom may well fit.
+  if (can_be_paged || needed > room + policy_.headroom_under(memory_.limit) / 2)
+    announcements_.push_back(
+        {Action::kAnnounce, can_be_paged ? Reason::kFromDisk : Reason::kTooBig, id, {}, needed, room});
 }
 
 ReadyQueue::Entry Scheduler::queue_entry(JobId id) const {
@@ -20,11 +40,15 @@ ReadyQueue::Entry Scheduler::queue_entry(JobId id) const {
   const Seconds chain = estimate.curve.duration + spec.time_after;
   // With one slot, no order is faster than ninja's.
   const bool is_urgent = slots_ > 1 && chain >= policy_.short_job;
+  // A job that may fail for its size should do so before the others have taken hours.
+  constexpr Seconds kMostUrgent = 1e9;
   return {id,
           spec.pool,
           spec.commands_after,
           spec.order,
-          is_urgent ? chain : 0,
+          job.is_oversized ? kMostUrgent
+          : is_urgent      ? chain
+                           : 0,
           is_short,
           is_short && spec.job_class != JobClass::kCompiler,
           job.is_alone};
@@ -81,15 +105,14 @@ std::optional<Decision> Scheduler::end(JobId id, Outcome outcome) {
 Decision Scheduler::decide_retry(JobId id, const RunningJob& run, Outcome outcome) {
   Job& job = jobs_[id.value];
   const auto verdict = [&](Action action, Reason reason) {
-    return Decision{action, reason, id, {}, run.largest_process, memory_.ceiling};
+    return Decision{action, reason, id, {}, job.spec.estimate.largest_process(), memory_.ceiling};
   };
   job.spec.estimate.at_least = std::max(job.spec.estimate.at_least, run.largest_process);
+  if (run.hopeless) return verdict(Action::kGiveUp, *run.hopeless);
   const bool had_all_memory =
       !run.had_company && !memory_.has_older_build && !memory_.has_younger_build && !line_.expects_memory_back(memory_);
   const bool reached_limit = run.largest_process > memory_.ceiling / 4 * 3;
-  // Where parking works, a job is ended only after other builds and programs have had their time to make room.
-  const bool was_last_resort = outcome == Outcome::kEnded && memory_.can_park && !run.had_company;
-  if (((had_all_memory || was_last_resort) && reached_limit) || (outcome == Outcome::kRefused && job.is_alone))
+  if ((had_all_memory && reached_limit) || (outcome == Outcome::kRefused && job.is_alone))
     return verdict(Action::kGiveUp, Reason::kTooBig);
   if (job.runs >= policy_.most_runs)
     return verdict(Action::kGiveUp, reached_limit ? Reason::kTooBig : Reason::kOutOfRuns);
@@ -103,7 +126,10 @@ std::vector<Decision> Scheduler::poll(Seconds now, const MemoryView& memory, std
   now_ = now;
   memory_ = memory;
   line_.observe(now, processes, running_);
-  std::vector<Decision> decisions;
+  for (const auto& [id, job] : running_) {
+    if (job.is_paged && !jobs_[id.value].is_oversized) announce(id, job.largest_process);
+  }
+  std::vector<Decision> decisions = std::exchange(announcements_, {});
   const int idle_slots = std::min(slots_, usable_slots_) - taken_slots();
   line_.decide({memory, cores_, idle_slots, status().expected}, decisions);
   return decisions;

@@ -179,7 +179,7 @@ class Simulation {
       return start_stages(decision.job);
     }
     if (decision.action == Action::kEnd) running_.at(decision.job).outcome = Outcome::kEnded;
-    if (decision.action == Action::kEnd || decision.action == Action::kWait) return;
+    if (decision.action == Action::kEnd || !decision.process || decision.action == Action::kWait) return;
     SimProcess& process = *std::ranges::lower_bound(processes_, decision.process, {}, &SimProcess::id);
     process.is_held = decision.action != Action::kRelease;
     process.parking_goal = decision.action == Action::kPark      ? decision.needed

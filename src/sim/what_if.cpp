@@ -35,6 +35,23 @@ std::vector<Stage> stages_of(const RecordedJob& job, std::size_t steps) {
   return stages;
 }
 
+// Every other process can be parked, so the largest one alone decides. The kernel and memninja need a little too.
+Bytes least_memory_for(const BuildRecord& record) {
+  // A job that was cut short needs more than it reached, by an amount that nothing tells.
+  constexpr double kBeyondFailure = 1.25;
+  const MemorySample peak = record.peak();
+  Bytes least = 0;
+  for (const RecordedJob& job : record.jobs) {
+    const bool was_cut_short = !job.runs.empty() && is_for_lack_of_memory(job.runs.back().outcome);
+    for (const Stage& stage : stages_of(job, 1)) {
+      const Bytes size = scaled(stage.curve.peak(), was_cut_short ? kBeyondFailure : 1.01);
+      least = std::max(least, size + record.held_by_callers + 8 * kMiB);
+    }
+    if (was_cut_short && job.peak() > peak.budget / 2) least = std::max(least, scaled(peak.limit, kBeyondFailure));
+  }
+  return (least + kMiB - 1) / kMiB * kMiB;
+}
+
 /// The least amount from `low` to `high` that `suffices`, which `high` must.
 template <class Suffices>
 Bytes least_that(Bytes low, Bytes high, Suffices&& suffices) {
@@ -47,7 +64,10 @@ Bytes least_that(Bytes low, Bytes high, Suffices&& suffices) {
 
 }  // namespace
 
-WhatIf::WhatIf(const BuildRecord& record) : pool_depths_(record.header.pool_depths) {
+WhatIf::WhatIf(const BuildRecord& record)
+    : pool_depths_(record.header.pool_depths),
+      held_by_callers_(record.held_by_callers),
+      least_(least_memory_for(record)) {
   const std::size_t steps =
       std::max<std::size_t>(kMostSimulatedSteps / std::max<std::size_t>(record.jobs.size(), 1), 1);
   std::map<std::uint32_t, FamilyId> families;
@@ -68,27 +88,22 @@ WhatIf::WhatIf(const BuildRecord& record) : pool_depths_(record.header.pool_dept
 }
 
 SimResult WhatIf::run(Bytes limit, int slots, bool warm) const {
-  return simulate(warm ? warm_ : cold_, {.limit = limit, .slots = slots, .pool_depths = pool_depths_});
+  return simulate(warm ? warm_ : cold_,
+                  {.limit = limit, .slots = slots, .pool_depths = pool_depths_, .foreign = [this](Seconds) {
+                     return held_by_callers_;
+                   }});
 }
 
 std::optional<Seconds> WhatIf::time(Bytes limit, int slots, bool warm) const {
-  const SimResult result = run(limit, slots, warm);
+  const SimResult result = limit >= least_ ? run(limit, slots, warm) : SimResult();
   return result.finished ? std::optional(result.time) : std::nullopt;
-}
-
-// Every other process can be parked, so the largest one alone decides. The kernel and memninja need a little too.
-Bytes WhatIf::least_memory() const {
-  Bytes largest = 0;
-  for (const SimJob& job : warm_) {
-    for (const Stage& stage : job.stages) largest = std::max(largest, stage.curve.peak());
-  }
-  return (largest + largest / 100 + 8 * kMiB + kMiB - 1) / kMiB * kMiB;
 }
 
 Bytes WhatIf::enough_memory(int slots) const {
   const SimResult fastest = run(kUnlimited, slots, true);
   const Bytes least = least_memory();
-  return least_that(least, std::max(least, 2 * fastest.peak + Policy().headroom_under(2 * fastest.peak)),
+  return least_that(least,
+                    std::max(least, held_by_callers_ + 2 * fastest.peak + Policy().headroom_under(2 * fastest.peak)),
                     [&](Bytes limit) {
                       const SimResult result = run(limit, slots, true);
                       return result.finished && result.time <= kAsFast * fastest.time;

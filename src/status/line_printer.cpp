@@ -46,14 +46,29 @@ std::string elide_middle(std::string_view line, std::size_t columns) {
   return elided;
 }
 
-void LinePrinter::print_status(std::string line) {
+// `ESC D` moves down a line like a newline, but leaves none in a recording of the terminal.
+void LinePrinter::draw_rows(std::span<const std::string> rows, TerminalSize size) {
+  rows = rows.first(size.columns > 0 ? std::min<std::size_t>(rows.size(), size.rows / 3) : 0);
+  if (std::exchange(shows_rows_, !rows.empty()) && rows.empty()) print("\r\x1B[J");
+  if (rows.empty()) return;
+  print("\r");
+  for (const std::string& row : rows)
+    print(
+        text("\x1B"
+             "D\r{}\x1B[K",
+             elide_middle(row, size.columns - 1)));
+  print(text("\x1B[J\x1B[{}A", rows.size()));
+}
+
+void LinePrinter::print_status(std::string line, std::span<const std::string> rows) {
   if (console_lent_) {
     held_status_ = std::move(line);
     return;
   }
   if (smart_) {
-    const int columns = terminal_columns(Stream::kOutput);
-    print(text("\r{}\x1B[K", columns > 0 ? elide_middle(line, columns) : line));
+    const TerminalSize size = terminal_size(Stream::kOutput);
+    draw_rows(rows, size);
+    print(text("\r{}\x1B[K", size.columns > 0 ? elide_middle(line, size.columns) : line));
     at_line_start_ = false;
     shows_status_ = true;
   } else {
@@ -73,6 +88,7 @@ void LinePrinter::print_output(std::string_view output) {
 
 void LinePrinter::erase_status() {
   if (!std::exchange(shows_status_, false)) return;
+  draw_rows({}, {});
   print("\r\x1B[K");
   at_line_start_ = true;
 }

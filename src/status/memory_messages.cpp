@@ -7,6 +7,7 @@
 #include "memninja/base/format.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/platform/system.hpp"
+#include "memninja/toolchain/advice.hpp"
 
 namespace memninja {
 
@@ -26,24 +27,13 @@ std::string_view phrase_for(Reason reason) {
     case Reason::kAlone: return "a job is to run alone";
     case Reason::kOthersHold: return "other programs or builds hold the memory";
     case Reason::kTooBig: return "it does not fit even alone";
+    case Reason::kFromDisk: return "it runs from disk, more slowly";
+    case Reason::kRunaway: return "that is over four times the limit, which is too much to run from disk";
+    case Reason::kDiskFull: return "it ran from disk until the disk was nearly full";
+    case Reason::kStalled: return "it ran from disk, and hardly advanced for minutes";
     case Reason::kOutOfRuns: return "it was killed every time";
   }
   return {};
-}
-
-/// Only advice that the command's own flags leave open.
-std::string what_would_help(const CommandInfo& command) {
-  const auto has_flag = [&](std::initializer_list<std::string_view> prefixes) {
-    return std::ranges::any_of(split(command.shape, " "),
-                               [&](std::string_view flag) { return starts_with_any(flag, prefixes); });
-  };
-  if (!command.is_compiler()) return "make the command need less";
-  std::string advice;
-  if (has_flag({"-flto", "-dlto"})) advice += "leave out link-time optimisation, ";
-  if (has_flag({"-O1", "-O2", "-O3", "-Ofast", "-Os"})) advice += "lower the optimisation level, ";
-  if (has_flag({"-g1", "-g2", "-g3", "-ggdb", "-gdwarf", "-G"}) || contains(" " + command.shape, " -g "))
-    advice += "leave out debug information, ";
-  return advice + (advice.empty() ? "" : "or ") + (command.links ? "use a leaner linker" : "split the file");
 }
 
 std::string describe_limit(const Budget& budget) {
@@ -72,14 +62,22 @@ std::string explain_event(const Governor::Event& event, std::string_view name) {
     case Action::kPark: return line("park", "up to");
     case Action::kRestore: return line("restore", "parked");
     case Action::kRelease: return line("release", "has");
+    case Action::kPage: return line("page", "moves");
     case Action::kEnd: return line("end", "has");
     default: return {};
   }
 }
 
-std::string describe_wait_for_others(const Decision& wait, std::string_view name) {
-  return text("{} waits, because {}. It needs over {}, and the build waits {} at most.", name, phrase_for(wait.reason),
-              format_bytes(wait.needed), format_duration(Policy().patience));
+std::string notice_for(const Decision& decision, std::string_view name) {
+  if (decision.action == Action::kAnnounce) {
+    return text("{} needs over {} and {} is free, so {}", name, format_bytes(decision.needed),
+                format_bytes(decision.available),
+                decision.reason == Reason::kFromDisk ? "it runs from disk, more slowly. More memory would be faster."
+                                                     : "it will probably fail. It starts first.");
+  }
+  if (decision.action != Action::kWait || decision.reason != Reason::kOthersHold) return {};
+  return text("{} waits, because {}. It needs over {}, and the build waits {} at most.", name,
+              phrase_for(decision.reason), format_bytes(decision.needed), format_duration(Policy().patience));
 }
 
 std::string describe_retry(const Decision& retry, Outcome outcome, std::string_view name) {
@@ -90,17 +88,27 @@ std::string describe_retry(const Decision& retry, Outcome outcome, std::string_v
   return text("{} {}{}; retrying {}", name, fate, reached, retry.reason == Reason::kAlone ? "alone" : "later");
 }
 
+std::string MemoryFailure::stage() const {
+  return measurement.heaviest.empty() ? "" : text(" in {}", printable(measurement.heaviest));
+}
+
 std::string MemoryFailure::after_giving_up(const Decision& verdict) const {
   const bool is_far_below = verdict.needed < budget.view.ceiling / 2;
-  const std::string stage = measurement.heaviest.empty() ? "" : text(" in {}", printable(measurement.heaviest));
-  return text(
-      "{} {}: running alone, it reached {}{} and needed more.\n{}{}\n  What would help: more memory or swap; or {}.",
-      job.name(), is_far_below ? "was killed or refused memory every time" : "does not fit in memory",
-      format_bytes(verdict.needed), stage, describe_limit(budget),
-      is_far_below ? "\n  That is far above what it reached, so look for a tighter limit: a sandbox, earlyoom or "
-                     "vm.overcommit_memory."
-                   : "",
-      what_would_help(job.command));
+  const bool was_paged = verdict.reason != Reason::kTooBig && verdict.reason != Reason::kOutOfRuns;
+  const Bytes reached = measurement.observation.curve.peak();
+  const std::string need = verdict.needed > reached + reached / 10
+                               ? text("is known to need over {}", format_bytes(verdict.needed))
+                               : "needed more";
+  return text("{} {}: running alone, it reached {}{} and {}{}{}.\n{}{}\n  What would help: more {}; or {}.", job.name(),
+              is_far_below ? "was killed or refused memory every time" : "does not fit in memory",
+              format_bytes(std::min(reached, verdict.needed)), stage(), need, was_paged ? "; " : "",
+              was_paged ? phrase_for(verdict.reason) : "", describe_limit(budget),
+              is_far_below
+                  ? "\n  That is far above what it reached, so look for a tighter limit: a sandbox, earlyoom or "
+                    "vm.overcommit_memory."
+                  : "",
+              verdict.reason == Reason::kDiskFull ? "memory, or a TMPDIR with more room" : "memory or swap",
+              how_to_need_less(measurement.heaviest, job.command));
 }
 
 std::string MemoryFailure::without_retry(Outcome outcome) const {
@@ -108,17 +116,18 @@ std::string MemoryFailure::without_retry(Outcome outcome) const {
                                 : outcome == Outcome::kKilled ? "was killed for lack of memory"
                                                               : "ran out of memory";
   return text(
-      "{} {}, after it reached {}. It is not run again, because it is not a plain compile or link.\n{}\n  What would "
+      "{} {}, after it reached {}{}. It is not run again, because it is not a plain compile or link.\n{}\n  What would "
       "help: more memory or swap; or {}.",
-      job.name(), fate, format_bytes(measurement.observation.curve.peak()), describe_limit(budget),
-      what_would_help(job.command));
+      job.name(), fate, format_bytes(measurement.observation.curve.peak()), stage(), describe_limit(budget),
+      how_to_need_less(measurement.heaviest, job.command));
 }
 
 std::string MemoryFailure::in_another_build() const {
   return text(
-      "{} was killed for lack of memory, after it reached {}.\n{}\n  What would help: {}more memory or swap; or {}.",
-      job.name(), format_bytes(measurement.observation.curve.peak()), describe_limit(budget),
-      budget.view.can_park ? "" : "fewer jobs, or a system that allows ptrace; ", what_would_help(job.command));
+      "{} was killed for lack of memory, after it reached {}{}.\n{}\n  What would help: {}more memory or swap; or {}.",
+      job.name(), format_bytes(measurement.observation.curve.peak()), stage(), describe_limit(budget),
+      budget.view.can_park ? "" : "fewer jobs, or a system that allows ptrace; ",
+      how_to_need_less(measurement.heaviest, job.command));
 }
 
 std::string MemoryFailure::under_ulimit() const {
@@ -128,11 +137,12 @@ std::string MemoryFailure::under_ulimit() const {
   return text(
       "{} was refused memory, and waiting cannot cure that.\n  The limit is {}.\n  What would help: a higher ulimit; "
       "or {}.",
-      job.name(), source, what_would_help(job.command));
+      job.name(), source, how_to_need_less(measurement.heaviest, job.command));
 }
 
 void MemorySummary::count(const Governor::News& news) {
   for (const auto& [time, decision, program] : news.events) {
+    if (decision.action == Action::kPage) paged_.emplace(decision.job, decision.process);
     waits_ += decision.action == Action::kWait ? 1 : 0;
     if (decision.action == Action::kHold && decision.reason != Reason::kNoSlot)
       held_.emplace(decision.job, decision.process);
@@ -150,11 +160,12 @@ void MemorySummary::count_peak(std::string name, Bytes peak) {
 }
 
 std::string MemorySummary::describe() const {
-  if (waits_ + retries_ == 0 && held_.empty() && parked_.empty() && !has_failure_) return {};
+  if (waits_ + retries_ == 0 && held_.empty() && parked_.empty() && paged_.empty() && !has_failure_) return {};
   std::string words = text("memory was short: peak {} of {}; {} held, {} parked, {}, {} {}", format_bytes(peak_.used),
-                           format_bytes(std::max(peak_.limit, peak_.used)),
+                           format_bytes(peak_.budget >= peak_.used ? peak_.budget : peak_.limit),
                            held_.size() == 1 ? "1 process" : text("{} processes", held_.size()), parked_.size(),
                            counted(waits_, "wait"), retries_, retries_ == 1 ? "retry" : "retries");
+  if (!paged_.empty()) words += text("; {} ran from disk", paged_.size());
   for (const auto& entry : heaviest_)
     words += text("{} {} ({})", &entry == &heaviest_.front() ? "\n  heaviest:" : ",", entry.second,
                   format_bytes(entry.first));

@@ -14,6 +14,9 @@ namespace memninja {
 namespace {
 
 constexpr std::size_t kMostRecentEnds = 1024;
+/// A build or a job that is younger than this is over before anyone could read about it.
+constexpr Seconds kWorthDetails = 1;
+constexpr std::size_t kMostRows = 8;
 
 bool wants_colour() {
   if (setting("NO_COLOR")) return false;
@@ -26,6 +29,7 @@ Status::Status(const BuildOptions& options)
     : options_(options),
       format_(environment("NINJA_STATUS").value_or("[%f/%t] ")),
       format_shows_memory_(contains(format_, "%{")),
+      has_own_format_(environment("NINJA_STATUS")),
       colour_(wants_colour()),
       printer_(options.verbosity == Verbosity::kNormal && is_capable_terminal(Stream::kOutput)) {}
 
@@ -44,7 +48,9 @@ void Status::started(CommandReport& report) {
   ++progress_.started;
   ++progress_.running;
   if (report.console || printer_.is_smart()) print_status(report);
-  if (report.console) printer_.lend_console();
+  if (!report.console) return;
+  show_plain_line();
+  printer_.lend_console();
 }
 
 void Status::finished(CommandReport& report, std::optional<Seconds> earlier, Seconds taken) {
@@ -63,7 +69,7 @@ void Status::finished(CommandReport& report, std::optional<Seconds> earlier, Sec
 }
 
 void Status::print_status(CommandReport& report) {
-  if (!report.explanations.empty()) printer_.print_output("");
+  if (!report.explanations.empty()) print_output("");
   for (const std::string& reason : report.explanations)
     print_to_stderr(text("{} explain: {}\n", program_name(), reason));
   if (options_.verbosity == Verbosity::kQuiet) return;
@@ -72,27 +78,41 @@ void Status::print_status(CommandReport& report) {
   draw();
 }
 
-void Status::draw() {
+bool Status::may_show_details() const { return printer_.is_smart() && !has_own_format_ && elapsed() >= kWorthDetails; }
+
+void Status::draw(bool with_details) {
   progress_.elapsed = elapsed();
   std::string line = format_status(format_, progress_);
-  if (printer_.is_smart() && !format_shows_memory_ && progress_.memory.holds_jobs_back()) {
-    line += text("({}, {}) ", format_status("%w", progress_), progress_.memory.describe());
+  const MemoryStatus& memory = progress_.memory;
+  shows_details_ = with_details && may_show_details() && !printer_.is_console_lent();
+  if (printer_.is_smart() && !format_shows_memory_ && memory.holds_jobs_back()) {
+    line += text("({}, {}) ", format_status("%w", progress_), memory.describe());
+  } else if (shows_details_ && memory.time_left) {
+    line += format_status("(%{left} left) ", progress_);
   }
-  printer_.print_status(line += subject_);
+  printer_.print_status(line += subject_, std::span(rows_).first(shows_details_ ? rows_.size() : 0));
+}
+
+void Status::show_plain_line() {
+  if (shows_details_ && printer_.shows_status()) draw(false);
+}
+
+void Status::print_output(std::string_view output) {
+  show_plain_line();
+  printer_.print_output(output);
 }
 
 void Status::failed(const CommandReport& report, std::string_view outputs, int code) {
   const std::string label = text("FAILED: [code={}] ", code);
-  printer_.print_output(
-      text("{}{}\n{}\n", colour_ ? text("\x1B[31m{}\x1B[0m", label) : label, outputs, report.command));
+  print_output(text("{}{}\n{}\n", colour_ ? text("\x1B[31m{}\x1B[0m", label) : label, outputs, report.command));
 }
 
 void Status::show_output(std::string_view output) {
   if (output.empty()) return;
   if (colour_ || !contains(output, "\x1B")) {
-    printer_.print_output(output);
+    print_output(output);
   } else {
-    printer_.print_output(strip_escape_codes(output));
+    print_output(strip_escape_codes(output));
   }
 }
 
@@ -104,12 +124,17 @@ void Status::aside(std::string_view message) {
 }
 
 bool Status::shows_memory(bool holds_jobs_back) const {
-  return format_shows_memory_ || (printer_.is_smart() && (holds_jobs_back || progress_.memory.holds_jobs_back()));
+  return format_shows_memory_ || may_show_details() ||
+         (printer_.is_smart() && (holds_jobs_back || progress_.memory.holds_jobs_back()));
 }
 
-void Status::show_memory(const MemoryStatus& memory) {
+void Status::show_memory(const MemoryStatus& memory, const std::vector<LiveJob>& jobs) {
   progress_.memory = memory;
-  if (printer_.is_smart() && !subject_.empty()) draw();
+  rows_.clear();
+  for (const LiveJob& job : jobs) {
+    if (job.age >= kWorthDetails && rows_.size() < kMostRows) rows_.push_back(describe_live_job(job));
+  }
+  if (printer_.is_smart() && !subject_.empty() && !printer_.is_console_lent()) draw();
 }
 
 void Status::no_work() {
@@ -119,11 +144,12 @@ void Status::no_work() {
 void Status::end_build(std::string_view summary) {
   if (std::exchange(progress_.memory, {}).holds_jobs_back() && printer_.shows_status() && !format_shows_memory_) draw();
   printer_.take_console_back();
-  printer_.print_output("");
+  print_output("");
 
   if (!summary.empty()) aside(summary);
   progress_ = {};
   subject_.clear();
+  rows_.clear();
 }
 
 }  // namespace memninja

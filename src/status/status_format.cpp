@@ -67,6 +67,11 @@ std::string memory_placeholder(std::string_view name, const MemoryStatus& memory
 
 }  // namespace
 
+std::string describe_live_job(const LiveJob& job) {
+  return text("{:>7} {:>9}  {:<9}  {}", as_clock(job.age), format_bytes(job.size), printable(job.state),
+              printable(job.name));
+}
+
 std::string MemoryStatus::describe() const {
   std::string words = text("{}/{}", format_bytes(used), format_bytes(budget));
   if (waiting > 0) words += text(", {} waiting", waiting);

@@ -20,10 +20,10 @@ struct Tool {
 int list_tools(ToolCall& call);
 
 constexpr auto kTools = std::to_array<Tool>({
-    {"memory", "list the last build's jobs by the memory they took", tools::memory},
+    {"memory", "list the project's files by the memory they take, or explain one", tools::memory},
     {"timeline", "draw the last build as a page or a Chrome trace", tools::timeline},
-    {"simulate", "predict the last build's time with other memory and -j", tools::simulate},
-    {"profiles", "export or import what memninja has learnt", tools::profiles},
+    {"simulate", "predict a build's time with other memory and -j", tools::simulate},
+    {"profiles", "list, forget, export or import what memninja has learnt", tools::profiles},
     {"browse", "write a page for walking the dependency graph", tools::browse},
     {"clean", "remove built files", tools::clean},
     {"cleandead", "remove built files that the manifest no longer names", tools::clean_dead},

@@ -1,4 +1,4 @@
-// `-t simulate`: the last build's time on other machines.
+// `-t simulate`: a project's time on other machines.
 
 #include <set>
 
@@ -8,7 +8,7 @@
 #include "memninja/base/strings.hpp"
 #include "memninja/record/json.hpp"
 #include "memninja/sim/what_if.hpp"
-#include "memninja/tools/tool.hpp"
+#include "memninja/tools/report_subject.hpp"
 
 namespace memninja {
 
@@ -46,10 +46,11 @@ std::vector<Bytes> sizes_between(Bytes least, Bytes enough) {
   return {sizes.begin(), sizes.end()};
 }
 
-void print_predictions_json(const Predictions& all) {
+void print_predictions_json(const Predictions& all, const BuildRecord& record) {
   const auto seconds = [](std::optional<Seconds> time) { return time ? text("{:.3f}", *time) : "null"; };
-  std::string json = text(R"({{"version": {}, "least_memory_bytes": {}, "enough_memory_bytes": {}, "predictions": )",
-                          kSimulationReportVersion, all.least, all.enough);
+  std::string json = text(
+      R"({{"version": {}, "directory": {}, "date": {}, "least_memory_bytes": {}, "enough_memory_bytes": {}, "predictions": )",
+      kSimulationReportVersion, json_text(record.header.directory), date_as_json(record.date), all.least, all.enough);
   append_json_list(json, all.rows, [&](const Prediction& row) {
     json += text(
         "\n"
@@ -59,17 +60,21 @@ void print_predictions_json(const Predictions& all) {
   print(json + "}\n");
 }
 
-void print_predictions_table(const Predictions& all) {
+void print_predictions_table(const Predictions& all, const ReportSubject& subject) {
   const auto line = [](auto memory, auto slots, auto cold, auto warm) {
     print(text("{:>10} {:>5} {:>14} {:>14}\n", memory, slots, cold, warm));
   };
   const auto time = [](std::optional<Seconds> seconds) { return seconds ? format_duration(*seconds) : "does not fit"; };
   line("memory", "-j", "first build", "with profiles");
-  for (const Prediction& row : all.rows) line(format_bytes(row.memory), row.slots, time(row.cold), time(row.warm));
+  for (const Prediction& row : all.rows)
+    line(format_bytes(row.memory), row.slots == INT32_MAX ? "any" : std::to_string(row.slots), time(row.cold),
+         time(row.warm));
   print(
-      text("The least memory that finishes is {}. At -j{}, more than {} does not help.\n"
-           "Each job is taken to run as fast as it did, however many run beside it.\n",
-           format_bytes(all.least), all.slots, format_bytes(all.enough)));
+      text("The least memory that finishes at full speed is {}. With less, a file runs from disk or fails.\n"
+           "At -j{}, more than {} does not help. The sizes include {} for memninja and its callers.\n"
+           "Each job is taken to run as fast as it did, however many run beside it.\nFrom {}\n",
+           format_bytes(all.least), all.slots, format_bytes(all.enough), format_bytes(subject.record.held_by_callers),
+           subject.title));
 }
 
 }  // namespace
@@ -78,23 +83,26 @@ int tools::simulate(ToolCall& call) {
   std::vector<std::string> size_words;
   std::vector<std::string> slot_words;
   bool as_json = false;
-  bool last_run = false;
-  Arguments arguments("memninja -t simulate", "Predicts the last build's time on other machines.");
+  SubjectOptions options;
+  Arguments arguments("memninja -t simulate", "Predicts the time of a whole build on other machines.");
   arguments.option("--memory", "SIZE", size_words, "The sizes to try, such as 8G,16G");
   arguments.option("-j,--jobs", "N", slot_words, "The job counts to try, such as 4,16");
   arguments.flag("--json", as_json, "Print JSON");
-  arguments.flag("--last-run", last_run, kLastRunHelp);
+  options.add_to(arguments);
   if (!arguments.parse(call.arguments)) return 0;
   std::vector<Bytes> sizes;
   sizes.reserve(size_words.size());
   for (const std::string& word : size_words) sizes.push_back(parse_size(word, "--memory"));
 
-  const BuildRecord record = call.record(last_run);
+  const ReportSubject subject = options.find(call);
+  const BuildRecord& record = subject.record;
   const std::vector<int> slot_counts = read_slot_counts(slot_words, record);
   const auto is_unfinished = [](const RecordedJob* job) { return !job->succeeded(); };
   if (std::ranges::any_of(record.by_peak(), is_unfinished))
     report_warning("the recorded build did not finish, so these figures are too low");
 
+  if (subject.unmeasured > 0)
+    report_warning(text("{} not measured, so these figures are too low", counted(subject.unmeasured, "compile")));
   const WhatIf what_if(record);
   const int most_slots = std::ranges::max(slot_counts);
   Predictions all{{}, what_if.least_memory(), what_if.enough_memory(most_slots), most_slots};
@@ -103,7 +111,7 @@ int tools::simulate(ToolCall& call) {
       all.rows.push_back({size, slots, what_if.time(size, slots, false), what_if.time(size, slots, true)});
     }
   }
-  as_json ? print_predictions_json(all) : print_predictions_table(all);
+  as_json ? print_predictions_json(all, record) : print_predictions_table(all, subject);
   return 0;
 }
 

@@ -9,7 +9,8 @@
 #include "memninja/base/strings.hpp"
 #include "memninja/record/json.hpp"
 #include "memninja/tools/page.hpp"
-#include "memninja/tools/tool.hpp"
+#include "memninja/tools/report_subject.hpp"
+#include "memninja/tools/verdict.hpp"
 
 namespace memninja {
 
@@ -51,18 +52,36 @@ std::vector<Bar> lay_out_bars(const BuildRecord& record) {
   return bars;
 }
 
-std::string as_page(const BuildRecord& record) {
-  std::string json =
-      text(R"({{"directory":{},"seconds":{:.4f},"critical":)", json_text(record.header.directory), record.duration());
+/// At most 32 figures, in MiB.
+void append_steps(std::string& json, const Curve& curve) {
+  std::vector<Bytes> steps(std::min<std::size_t>(curve.steps.size(), 32));
+  for (std::size_t i = 0; i < curve.steps.size(); ++i) {
+    Bytes& step = steps[i * steps.size() / curve.steps.size()];
+    step = std::max(step, curve.steps[i] / kMiB);
+  }
+  append_json_numbers(json, steps);
+}
+
+std::string as_page(const ReportSubject& subject) {
+  const BuildRecord& record = subject.record;
+  std::string json = text(R"({{"title":{},"verdict":{},"seconds":{:.4f},"critical":)", json_text(subject.title),
+                          json_text(verdict_on(record)), record.duration());
   append_json_numbers(json, record.critical_path());
   json += R"(,"memory":)";
   append_json_list(json, record.memory, [&](const MemorySample& sample) {
-    json += text("[{:.4f},{},{}]", sample.time, sample.used, sample.budget);
+    json += text("[{:.4f},{},{},{}]", sample.time, sample.used, sample.budget, sample.limit);
   });
   json += R"(,"jobs":)";
   append_json_list(json, record.by_peak(), [&](const RecordedJob* job) {
-    json += text("[{},{},{},{},{},{:.4f}]", job->id, json_text(job->output), json_text(job->command),
+    json += text("[{},{},{},{},{},{:.4f},", job->id, json_text(job->output), json_text(job->command),
                  json_text(job->process), job->peak(), job->curve.duration);
+    append_json_list(json, job->stages, [&](const Stage& stage) {
+      json += text("[{},{},{},{:.4f},", json_text(stage.program), json_text(stage.architecture), stage.curve.peak(),
+                   stage.curve.duration);
+      append_steps(json, stage.curve);
+      json += ']';
+    });
+    json += ']';
   });
   json += R"(,"bars":)";
   append_json_list(json, lay_out_bars(record), [&](const Bar& bar) {
@@ -76,16 +95,20 @@ std::string as_page(const BuildRecord& record) {
       append_json_list(json, bar.run->holds, append_interval);
       json += ',';
       append_json_list(json, bar.run->parks, append_interval);
+      json += ',';
+      append_steps(json, bar.run->resident.steps.empty() ? bar.job->curve : bar.run->resident);
     }
     json += ']';
   });
   return fill_page(kTimelinePage, json + '}');
 }
 
-std::string as_chrome_trace(const BuildRecord& record) {
+std::string as_chrome_trace(const ReportSubject& subject) {
+  const BuildRecord& record = subject.record;
   const auto microseconds = [](Seconds time) { return static_cast<long long>(time * 1e6); };
   std::string json =
-      R"({"displayTimeUnit":"ms","traceEvents":[{"ph":"M","pid":1,"name":"process_name","args":{"name":"memninja"}})";
+      text(R"({{"displayTimeUnit":"ms","traceEvents":[{{"ph":"M","pid":1,"name":"process_name","args":{{"name":{}}}}})",
+           json_text(subject.title));
   const auto slice = [&](const Bar& bar, std::string_view category, std::string_view name, Interval time,
                          std::string_view details) {
     json += text(
@@ -119,18 +142,18 @@ std::string as_chrome_trace(const BuildRecord& record) {
 
 int tools::timeline(ToolCall& call) {
   std::string path = "timeline.html";
-  bool last_run = false;
+  SubjectOptions options{.last_build = true};
   Arguments arguments("memninja -t timeline", "Draws the last build's jobs and memory over time.");
   arguments.option("-o,--output", "FILE", path, "FILE.html for a page (timeline.html), FILE.json for Perfetto");
-  arguments.flag("--last-run", last_run, kLastRunHelp);
+  options.add_to(arguments);
   if (!arguments.parse(call.arguments)) return 0;
   const bool is_page = ends_with_any(lower_case(path), {".html", ".htm"});
   if (!is_page && !lower_case(path).ends_with(".json"))
     fail("'{}' must end in .html for a page, or in .json for a Chrome trace", printable(path));
 
-  const BuildRecord record = call.record(last_run);
-  call.disk.write(path, is_page ? as_page(record) : as_chrome_trace(record));
-  report_notice(text("wrote {}", path));
+  const ReportSubject subject = options.find(call);
+  call.disk.write(path, is_page ? as_page(subject) : as_chrome_trace(subject));
+  report_notice(text("wrote {} for {}", path, subject.title));
   return 0;
 }
 

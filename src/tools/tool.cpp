@@ -6,8 +6,6 @@
 #include "memninja/base/messages.hpp"
 #include "memninja/engine/targets.hpp"
 #include "memninja/plan/dyndep_loader.hpp"
-#include "memninja/record/record_file.hpp"
-#include "memninja/record/run_folder.hpp"
 
 namespace memninja {
 
@@ -30,25 +28,6 @@ std::string ToolCall::load_dyndep_of(EdgeId edge) {
   } catch (const Error& error) {
     return error.what();
   }
-}
-
-BuildRecord ToolCall::record(bool last_run) {
-  const bool has_manifest = disk.mtime(manifest_) != 0;
-  if (!last_run) {
-    // Most builds set no `builddir`, and a manifest can be slow to read.
-    const std::string path =
-        disk.mtime(kRecordName) != 0 || !has_manifest ? std::string(kRecordName) : load(false).state_path(kRecordName);
-    if (disk.mtime(path) != 0) return with_nested_builds(read_record(disk, path));
-    if (has_manifest)
-      fail(
-          "no build is recorded here yet; build with memninja first, or pass --last-run for the last build that "
-          "memninja-run saw");
-  }
-  const auto folder = RunFolder::last_with_record();
-  if (!folder)
-    fail("no build is recorded {}; build with memninja or memninja-run first",
-         last_run ? "by memninja-run" : "here or by memninja-run");
-  return folder->read_records();
 }
 
 OptionReader ToolCall::read_options(const char* letters, std::vector<OptionReader::LongOption> long_options) const {

@@ -1,5 +1,6 @@
 // park-often SEED COUNT COMMAND...: runs COMMAND, and up to COUNT times parks one of its processes wholly and brings it
-// back, at seeded moments. It prints how much it moved and how fast, and exits with COMMAND's code.
+// back, at seeded moments. It prints how much it moved and how fast, and exits with COMMAND's code. With `--page`
+// before SEED, it pages the process instead.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,7 +43,15 @@ void park_once(ProcessControl& control, ProcessId process, Totals& totals) {
   control.release(process);
 }
 
-int run(unsigned seed, int count, char** command) {
+void page_once(ProcessControl& control, ProcessId process, Totals& totals) {
+  const Seconds began = monotonic_now();
+  control.page_out(process, totals.parks % 2 == 0 ? kUnlimited : 4 * kMiB);
+  while (control.paging(process).is_moving) ::usleep(200);
+  totals.out += monotonic_now() - began;
+  totals.parks += control.paging(process).is_on ? 1 : 0;
+}
+
+int run(decltype(park_once)* move_once, unsigned seed, int count, char** command) {
   const pid_t child = ::fork();
   // A process stands between them, since a held child of our own would show up in the wait below.
   if (child == 0) {
@@ -64,7 +73,7 @@ int run(unsigned seed, int count, char** command) {
     if (processes.size() < 2 || totals.parks >= count) continue;
     const bool takes_largest = random() % 4 != 0;
     const auto largest = std::ranges::max_element(processes.begin() + 1, processes.end(), {}, &ProcessSample::resident);
-    park_once(*control, takes_largest ? largest->id : processes[1 + random() % (processes.size() - 1)].id, totals);
+    move_once(*control, takes_largest ? largest->id : processes[1 + random() % (processes.size() - 1)].id, totals);
     // The command gets as much time as parking took.
     ::usleep(static_cast<useconds_t>(1e6 * (totals.out + totals.back) / std::max(totals.parks, 1)));
   }
@@ -79,5 +88,9 @@ int run(unsigned seed, int count, char** command) {
 }  // namespace memninja
 
 int main(int argc, char** argv) {
-  return argc < 4 ? 2 : memninja::run(std::stoul(argv[1]), std::stoi(argv[2]), argv + 3);
+  if (argc < 4) return 2;
+  const bool pages = std::string_view(argv[1]) == "--page";
+  char** words = argv + (pages ? 2 : 1);
+  return memninja::run(pages ? memninja::page_once : memninja::park_once, std::stoul(words[0]), std::stoi(words[1]),
+                       words + 2);
 }

@@ -85,7 +85,7 @@ def test_a_kill_by_earlyoom_is_a_retry(project, in_guest):
     assert "sending SIGTERM" in output and "was killed" in output and "built: donedonedone" in output
 
 
-def test_a_lone_job_fails_only_where_the_kernel_would_kill_it(project, in_guest):
+def test_a_lone_job_runs_from_disk_or_fails_only_where_the_kernel_would_kill_it(project, in_guest):
     project.edge("fits", "./c++ 280 2000 300 -c a.cpp -o fits")
     project.edge("big", "./c++ 400 3000 300 -c b.cpp -o big")
     output = in_guest(
@@ -94,9 +94,12 @@ def test_a_lone_job_fails_only_where_the_kernel_would_kill_it(project, in_guest)
         + """
 in_pod memninja fits && echo "fits: $(kills)"
 in_pod memninja big; echo "too big: $? $(kills) $(ls big)"
+mke2fs /dev/nvme0n1 && mkdir /disk && mount /dev/nvme0n1 /disk
+TMPDIR=/disk in_pod memninja big; echo "from disk: $? $(kills) $(cat big)"
 """,
     )
     assert "fits: 0" in output and "too big: 137 0 \n" in output and "b.cpp does not fit" in output
+    assert "from disk: 0 0 done" in output
 
 
 def test_an_ordinary_user_under_yama(project, in_guest):

@@ -23,6 +23,9 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
     bool refuses_hold = false;
     bool refuses_parking = false;
     bool is_ended = false;
+    ProcessControl::Paging paging{};
+
+    [[nodiscard]] Bytes resident() const { return size - parked - paging.moved; }
   };
 
   std::map<ProcessId, Process> processes;
@@ -65,8 +68,8 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
     const auto add = [&](ProcessId id, std::optional<std::size_t> parent) {
       if (!processes.contains(id) || leave_out(id)) return;
       const Process& process = processes[id];
-      samples.push_back({id, parent, id.value, process.name, process.size - process.parked, 0, 0, process.cpu_time,
-                         !children_of(id).empty()});
+      samples.push_back(
+          {id, parent, id.value, process.name, process.resident(), 0, 0, process.cpu_time, !children_of(id).empty()});
     };
     for (const ProcessId root : roots) add(root, std::nullopt);
     for (std::size_t i = 0; i < samples.size(); ++i) {
@@ -103,11 +106,19 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
     const Process& process = processes[id];
     return {process.is_held, process.parked, false, allows_parking && !process.refuses_parking};
   }
+  void page_out(ProcessId id, Bytes amount) override {
+    Process& process = processes.at(id);
+    const bool works = !process.refuses_parking && !process.paging.is_disk_full;
+    process.paging = {!process.refuses_parking,
+                      process.paging.moved + (works ? std::min(amount, process.resident()) : 0), false, works,
+                      process.paging.is_disk_full};
+  }
+  Paging paging(ProcessId id) override { return processes.at(id).paging; }
   void end(ProcessId id, bool /*at_once*/) override { processes.at(id).is_ended = true; }
 
   const MemoryReading& read(Seconds /*now*/) override {
     reading.levels[0].used = foreign;
-    for (const auto& [id, process] : processes) reading.levels[0].used += process.size - process.parked;
+    for (const auto& [id, process] : processes) reading.levels[0].used += process.resident();
     return reading;
   }
   void set_process_count(std::size_t /*count*/) override {}

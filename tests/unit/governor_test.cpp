@@ -110,8 +110,52 @@ TEST_CASE_FIXTURE(Builds, "each second of thrashing makes more room for the page
   CHECK((machine[younger].parked > 0 && !machine[older].is_held));
 }
 
-TEST_CASE_FIXTURE(Builds, "a lone process is left to the kernel, unless that would kill everything and has no swap") {
-  const ProcessId lone = start(governor, "cc1plus", 1022);
+TEST_CASE_FIXTURE(Builds, "a lone compiler that outgrows the limit is paged, and given up for one of three reasons") {
+  const ProcessId lone = start(governor, "cicc", 900);
+  pass();
+  CHECK_FALSE(machine[lone].paging.is_on);
+  machine[lone].size = 2 * kGiB;
+  pass();
+  CHECK((machine[lone].resident() < kGiB && machine[lone].resident() > 800 * kMiB));
+  CHECK((!machine[lone].is_held && !machine[lone].is_ended));
+
+  Reason expected = Reason::kRunaway;
+  SUBCASE("a runaway") { machine[lone].size = 4200 * kMiB; }
+  SUBCASE("a full disk") {
+    expected = Reason::kDiskFull;
+    machine[lone].paging.is_disk_full = true;
+    machine[lone].size += 100 * kMiB;
+  }
+  SUBCASE("no progress") {
+    expected = Reason::kStalled;
+    pass(170, true);
+    CHECK_FALSE(machine[lone].is_ended);
+    pass(20, true);
+  }
+  pass();
+  REQUIRE(governor.finish(JobId{0}).was_ended);
+  const Decision verdict = *governor.end(JobId{0}, Outcome::kEnded);
+  CHECK((verdict.action == Action::kGiveUp && verdict.reason == expected));
+}
+
+TEST_CASE_FIXTURE(Builds, "only a compiler is paged, and only where there is no swap") {
+  machine.reading.can_swap = true;
+  std::string program = "cicc";
+  SUBCASE("swap") {}
+  SUBCASE("another program") {
+    machine.reading.can_swap = false;
+    program = "python3";
+  }
+  const ProcessId lone = start(governor, program, 1022, program == "cicc" ? JobClass::kCompiler : JobClass::kCommand);
+  pass();
+  CHECK((!machine[lone].paging.is_on && !machine[lone].is_ended));
+}
+
+TEST_CASE_FIXTURE(Builds,
+                  "what cannot be paged is left to the kernel, unless that would kill everything and has no swap") {
+  const ProcessId lone = start(governor, "cc1plus", 100);
+  machine[lone].refuses_parking = true;
+  machine[lone].size = 1022 * kMiB;
   pass();
   CHECK((!machine[lone].is_held && !machine[lone].is_ended));
   machine.reading.kills_everything = machine.reading.can_swap = true;

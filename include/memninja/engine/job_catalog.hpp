@@ -9,6 +9,9 @@
 
 namespace memninja {
 
+/// The command of an edge of the build in `directory`, and its key.
+ProfiledCommand describe_edge(const Graph& graph, EdgeId id, Profiler& profiler, std::string_view directory);
+
 class JobCatalog {
  public:
   struct Entry {
@@ -30,13 +33,11 @@ class JobCatalog {
   [[nodiscard]] std::string name(JobId job) const;
 
  private:
-  Entry describe(EdgeId id);
   JobSpec specify(Entry& entry, bool with_history);
 
   const Graph& graph_;
   const Plan& plan_;
   Profiler& profiler_;
-  std::string nvcc_flags_;
   std::string directory_;
   std::deque<Entry> entries_;
   Table<EdgeId, JobId> jobs_;

@@ -28,7 +28,9 @@ class Reporter {
 
   /// Whether anybody would see `show_memory` now.
   [[nodiscard]] bool is_due_for_memory(bool holds_jobs_back) const;
-  void show_memory(const MemoryStatus& memory);
+  void show_memory(const MemoryStatus& memory, const std::vector<LiveJob>& jobs);
+  /// An aside that `memninja-run` shows too, if the user cannot see this build's output.
+  void notify(std::string_view message);
   /// Tells `memninja-run` why the build will fail.
   void blame(std::string_view file, std::string_view message, bool for_lack_of_memory);
 

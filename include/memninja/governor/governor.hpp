@@ -45,7 +45,16 @@ class Governor {
   struct MemorySample {
     Seconds time = 0;
     Bytes used = 0;
+    Bytes budget = 0;
     Bytes limit = 0;
+  };
+
+  struct JobState {
+    JobId job;
+    Seconds age = 0;
+    Bytes size = 0;
+    /// `running`, `held`, `parked` or `from disk`.
+    std::string_view state{};
   };
   struct News {
     std::vector<Event> events{};
@@ -87,6 +96,8 @@ class Governor {
 
   News take_news();
   Status status();
+  /// The oldest first.
+  std::vector<JobState> running_jobs();
   std::optional<Seconds> time_left();
   std::vector<ProcessId> other_builds();
 

@@ -24,6 +24,8 @@ struct MeteredProcess {
 /// What one run of a job took.
 struct JobMeasurement {
   Observation observation{};
+  /// What it had in memory, by the clock. It is empty unless that differs from its curve.
+  Curve resident{};
   /// The program that held the most at the peak.
   std::string heaviest{};
   bool had_back_end = false;
@@ -41,7 +43,7 @@ struct JobMeasurement {
 class JobMeter {
  public:
   /// The size of a job that `is_widened` counts only one of its back ends, as it would have had without memninja.
-  JobMeter(Seconds now, bool is_widened) : sampled_at_(now), is_widened_(is_widened) {}
+  JobMeter(Seconds now, bool is_widened) : started_(now), sampled_at_(now), is_widened_(is_widened) {}
 
   void add(Seconds now, std::span<const MeteredProcess> processes);
   void note_nested_build(std::string directory) { result_.nested_builds.insert(std::move(directory)); }
@@ -63,6 +65,8 @@ class JobMeter {
 
   JobMeasurement result_;
   CurveRecorder recorder_;
+  CurveRecorder resident_recorder_;
+  Seconds started_;
   Seconds sampled_at_;
   /// How long the job has run, not counting its holds.
   Seconds age_ = 0;
@@ -70,6 +74,7 @@ class JobMeter {
   bool is_held_ = false;
   bool is_parked_ = false;
   bool was_ever_held_ = false;
+  bool was_paged_ = false;
   std::map<ProcessId, OpenStage> open_stages_;
   /// The job's age at the end of each stage.
   std::vector<Seconds> stage_ends_;

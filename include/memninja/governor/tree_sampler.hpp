@@ -66,6 +66,7 @@ class TreeSampler {
     bool limits_time = false;
     bool runs_compilers = false;
     bool is_held = false;
+    bool refuses_paging = false;
     std::uint64_t last_sample = 0;
 
     /// Without ptrace, a parent can see a hold. A compiler's driver puts up with that, but a script may not.

@@ -8,6 +8,7 @@
 
 #include "memninja/governor/live_governor.hpp"
 #include "memninja/intercept/scan_thread.hpp"
+#include "memninja/platform/system.hpp"
 #include "memninja/record/recorder.hpp"
 #include "memninja/record/run_folder.hpp"
 #include "memninja/status/memory_messages.hpp"
@@ -39,6 +40,8 @@ class CompileWatcher {
 
   [[nodiscard]] Totals totals();
   [[nodiscard]] Governor::Status status() { return governor_->status(); }
+  /// What the user is to be told at once.
+  std::vector<std::string> take_notices();
   /// Empty if memory was never short.
   [[nodiscard]] std::string summary();
 
@@ -59,16 +62,20 @@ class CompileWatcher {
   void adopt(const ProcessSample& process, bool is_compile, int slots);
   void finish(const Watched& watched);
   void take_news();
+  /// Empty for a job that is no compile.
+  [[nodiscard]] std::string name_of_compile(JobId job) const;
 
   RunFolder* folder_;
   std::unique_ptr<ProcessTree> tree_ = make_process_tree();
   Profiler profiler_;
   std::string nvcc_flags_;
+  std::string directory_ = current_directory();
   std::map<ProcessId, Watched> watched_;
   /// It is made when the first job is seen, so that a command that compiles nothing leaves no record.
   std::optional<Recorder> recorder_;
   std::mutex mutex_;
   Totals totals_;
+  std::vector<std::string> notices_;
   MemorySummary summary_;
   LiveGovernor governor_;
   ScanThread scanner_{[this] { scan(); }};

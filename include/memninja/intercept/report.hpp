@@ -42,6 +42,7 @@ class RunReport {
   /// The latest event of each build that has not ended, by its process.
   std::map<std::uint32_t, RunEvent> running_;
   std::vector<RunEvent> ended_;
+  std::vector<std::string> notices_;
   std::optional<RunEvent> failure_;
   /// The command put up with that failure, so a later one is more likely what ended it.
   bool went_on_after_failure_ = false;

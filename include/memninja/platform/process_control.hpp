@@ -1,5 +1,6 @@
 // Stops single processes and moves their memory out and back. To hold a process is to stop it, which frees a core. To
-// park a held process is to move its memory out, which frees that too.
+// park a held process is to move its memory out, which frees that too. To page a process is to let it run with a part
+// of its memory in a file.
 
 #pragma once
 
@@ -25,7 +26,15 @@ class ProcessControl {
     bool is_lost = false;
   };
 
-  /// Brings back and releases whatever is still held.
+  struct Paging {
+    bool is_on = false;
+    Bytes moved = 0;
+    bool is_moving = false;
+    bool can_move_more = true;
+    bool is_disk_full = false;
+  };
+
+  /// Brings back and releases whatever is still held, and kills whatever is still paged.
   virtual ~ProcessControl() = default;
 
   /// Whether this system allows parking at all. The first call can take some milliseconds.
@@ -42,6 +51,11 @@ class ProcessControl {
   /// Lets it go on, after bringing back what is parked. It is also how to forget a process that has ended.
   virtual void release(ProcessId process) = 0;
   [[nodiscard]] virtual State state(ProcessId process) = 0;
+
+  /// Moves about `amount` more of a process to a file, from which it runs. The first call must find it not held. From
+  /// then on it can be held but not parked, and so can its forks.
+  virtual void page_out(ProcessId process, Bytes amount) = 0;
+  [[nodiscard]] virtual Paging paging(ProcessId process) = 0;
 
   /// `at_once` gives it no chance to remove its temporary files.
   virtual void end(ProcessId process, bool at_once) = 0;

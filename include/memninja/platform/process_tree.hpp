@@ -62,6 +62,8 @@ class ProcessTree {
 std::unique_ptr<ProcessTree> make_process_tree(bool full_scan = false);
 
 ProcessId own_process();
+/// `process`, its parent, that one's parent, and so on.
+std::vector<ProcessId> process_and_ancestors(ProcessId process);
 /// Whether `process` is this process's parent, its parent's parent, and so on.
 bool is_ancestor(ProcessId process);
 

@@ -8,7 +8,12 @@ enum class Stream { kOutput, kError };
 
 /// Whether the stream is a terminal that understands escape codes.
 bool is_capable_terminal(Stream stream);
-/// 0 if the width is not known.
-int terminal_columns(Stream stream);
+struct TerminalSize {
+  int columns = 0;
+  int rows = 0;
+};
+
+/// Both are 0 if they are not known.
+TerminalSize terminal_size(Stream stream);
 
 }  // namespace memninja

@@ -26,6 +26,8 @@ struct JobKey {
   std::string name{};
   /// The path has lost the part that named the project, so the same place may be another project's.
   bool anonymous = false;
+  /// Only for listing: the build directory, or the name of the package that pip unpacked.
+  std::string project{};
 };
 
 struct JobDescription {
@@ -45,6 +47,9 @@ struct StablePath {
   std::string path;
   bool anonymous = false;
 };
+
+/// What `JobKey::project` is for a build in `directory`.
+std::string project_at(std::string_view directory);
 
 /// `path` from its last random directory on, with that directory masked.
 StablePath without_random_roots(std::string_view path);

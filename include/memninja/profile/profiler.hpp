@@ -40,6 +40,7 @@ class Profiler {
   ProfiledCommand describe(CommandInfo command, const Context& context);
   /// Leaves out what only a manifest knows, such as the pool. Without `history`, the store is not opened.
   JobSpec specify(ProfiledCommand& profiled, bool with_history);
+  Estimate estimate(const JobKey& key) { return estimator_.estimate(key, 0); }
   /// Runs many `specify` calls faster.
   void specifying(const std::function<void()>& calls) { estimator_.estimating(calls); }
   void learn(const ProfiledCommand& profiled, Observation run, Outcome outcome);

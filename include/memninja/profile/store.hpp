@@ -51,6 +51,7 @@ class ProfileStore {
   /// If another process holds the lock, the profile is written with a later one, or at the end.
   void save(Profile profile);
   void save_all(std::vector<Profile> profiles);
+  void forget(const std::vector<Profile>& profiles);
   /// Why the last operation failed; empty if it did not.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "memninja/profile/key.hpp"
+#include "memninja/record/live_file.hpp"
 #include "memninja/sched/inputs.hpp"
 
 namespace memninja {
@@ -19,6 +21,8 @@ struct RecordedRun {
   /// When none of its large processes could run, and when any was parked.
   std::vector<Interval> holds{};
   std::vector<Interval> parks{};
+  /// What it had in memory, by the clock. It is empty unless that differs from the job's curve.
+  Curve resident{};
 };
 
 /// A job of a build. One without runs only joins others: it is a phony target, or was never reached.
@@ -45,6 +49,8 @@ struct RecordedJob {
   std::vector<Stage> stages{};
   /// The directories of the builds that it ran, which keep their own records.
   std::vector<std::string> nested_builds{};
+  /// If it was a hit in a compiler cache: where to find its last real compile.
+  std::optional<JobKey> key{};
 
   [[nodiscard]] Bytes peak() const;
   [[nodiscard]] bool succeeded() const { return !runs.empty() && is_success(runs.back().outcome); }
@@ -53,7 +59,10 @@ struct RecordedJob {
 struct MemorySample {
   Seconds time = 0;
   Bytes used = 0;
+  /// The limit or the user's figure, less what other programs held.
   Bytes budget = 0;
+  /// The kernel's own, which `used` cannot pass.
+  Bytes limit = 0;
 };
 
 struct RecordHeader {
@@ -69,6 +78,12 @@ struct BuildRecord {
   RecordHeader header{};
   std::vector<RecordedJob> jobs{};
   std::vector<MemorySample> memory{};
+  /// The most that was held by memninja itself and by the programs between it and `memninja-run`, such as pip.
+  Bytes held_by_callers = 0;
+  /// When it was last written to; 0 if there has been no build.
+  Mtime date = 0;
+  /// The jobs that have not ended, if the build still runs.
+  std::vector<LiveJob> running{};
 
   [[nodiscard]] Seconds duration() const;
   /// The moment of highest use.

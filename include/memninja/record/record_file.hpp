@@ -26,6 +26,7 @@ class RecordWriter {
   void add(const RecordedJob& job);
   /// Keeps ever fewer samples as the build goes on, but never drops a peak.
   void add(const MemorySample& sample);
+  void add_callers(Bytes held);
 
  private:
   void write_sample();
@@ -35,7 +36,7 @@ class RecordWriter {
   std::string unwritten_;
   std::optional<MemorySample> highest_;
   Seconds sample_due_ = 0;
-  Seconds flush_due_ = 0;
+  Seconds flush_due_ = 0.25;
 };
 
 /// Throws if the file is missing, of a later version, or holds an impossible value. Lines that are cut short are left

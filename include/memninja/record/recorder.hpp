@@ -14,9 +14,12 @@ class Recorder {
  public:
   /// `header.started` is also the time by the governor's clock.
   Recorder(const std::vector<std::string>& paths, const RecordHeader& header)
-      : began_(header.started), writer_(paths, header) {}
+      : began_(header.started), writer_(paths, header), live_(paths) {}
 
   void note(const Governor::News& news);
+  /// Records what `process` holds, and the processes from there up to `memninja-run`.
+  void note_callers(ProcessId process);
+  [[nodiscard]] LiveFile& live() { return live_; }
   void end_run(JobId id, const JobMeasurement& measurement, Outcome outcome, Seconds now);
   /// Returns what is known of a job that will not run again, to be completed and passed to `write`.
   RecordedJob close(JobId id, const ProfiledCommand& profiled, const JobSpec& spec);
@@ -27,6 +30,9 @@ class Recorder {
  private:
   Seconds began_;
   RecordWriter writer_;
+  LiveFile live_;
+  Seconds callers_due_ = 0;
+  Bytes held_by_callers_ = 0;
   std::map<JobId, RecordedJob> open_;
 };
 

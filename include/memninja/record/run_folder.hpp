@@ -18,7 +18,7 @@ namespace memninja {
 /// What one memninja tells `memninja-run`.
 struct RunEvent {
   /// The numbers are stored.
-  enum class Kind { kBuildStarted = 1, kProgress = 2, kFailure = 3, kBuildEnded = 4, kNoWork = 5 };
+  enum class Kind { kBuildStarted = 1, kProgress = 2, kFailure = 3, kBuildEnded = 4, kNoWork = 5, kNotice = 6 };
 
   Kind kind = Kind::kProgress;
   std::uint32_t process = 0;
@@ -28,7 +28,7 @@ struct RunEvent {
   int total = 0;
   /// Progress: what memory holds back. Failure: the file. End: the summary, if memory was short.
   std::string subject{};
-  /// Progress: the memory in use and the time left. Failure: the first real error.
+  /// Progress: the memory in use and the time left. Failure: the first real error. Notice: its text.
   std::string message{};
   bool for_lack_of_memory = false;
 };
@@ -50,6 +50,10 @@ class RunFolder {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string log_path() const { return path_ + "/build.log"; }
   [[nodiscard]] std::string new_record_path() const;
+
+  void note_that_nothing_was_built() const;
+  /// Whether a later command built nothing.
+  [[nodiscard]] bool is_followed_by_idle_run() const;
 
   void log(std::string_view lines);
   void post(RunEvent event);

@@ -45,6 +45,9 @@ struct Estimate {
   std::vector<Stage> stages{};
   /// What one of its processes reached in a run that was killed.
   Bytes at_least = 0;
+
+  /// What one process of this very job is known to have needed; 0 if that is not known.
+  [[nodiscard]] Bytes largest_process() const;
 };
 
 /// An estimate from runs of the same job, the latest first. `guess` serves if none of them was complete.

@@ -59,8 +59,13 @@ struct ProcessUsage {
   bool can_park = true;
   /// Its memory is on its way out or in.
   bool is_moving = false;
+  /// It is a compiler or linker that can run with a part of its memory in a file, or with more of it if it `is_paged`.
+  bool can_page = false;
+  bool is_paged = false;
+  Bytes paged = 0;
+  bool has_filled_disk = false;
 
-  [[nodiscard]] Bytes size() const { return resident + parked; }
+  [[nodiscard]] Bytes size() const { return resident + parked + paged; }
 };
 
 /// Each line is the most that this build's processes may hold together, given what everything else holds now.

@@ -36,6 +36,11 @@ struct Policy {
   Seconds patience = 120;
   /// How long a lone compiler may do nothing but read its own code back. The kernel would let that go on for ever.
   Seconds longest_thrashing = 20;
+  /// A paged process moves this share of the room out at a time, beyond what does not fit.
+  double paging_step = 0.04;
+  /// A paged process is given up when it is this many times the limit, or has hardly advanced for this long.
+  double runaway = 4;
+  Seconds longest_paging_stall = 180;
   /// No job runs more often than this in one build.
   int most_runs = 4;
 

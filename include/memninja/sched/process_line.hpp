@@ -2,7 +2,7 @@
 //
 // The processes stand in one line. Compilers stand behind all others, in the order of the work that their profiles put
 // after them, and otherwise by age. Each runs if it fits beside those before it. When those that should run need the
-// room, the last in line is parked.
+// room, the last in line is parked. A compiler that does not fit even alone is paged.
 //
 // The invariant: the first in line always runs, and a held process gets a turn when the others make no progress. The
 // first stops only while parking makes room for it, and while it is another build's or another program's turn.
@@ -43,6 +43,7 @@ class ProcessLine {
     /// How many processes of widened jobs could use an idle slot.
     int extra_processes = 0;
     bool is_braking = false;
+    bool is_paging = false;
     /// Whether any process is held, for whatever reason.
     bool holds_any = false;
   };
@@ -122,6 +123,10 @@ class ProcessLine {
   Bytes end_jobs_from_the_back();
   [[nodiscard]] bool first_may_pass_brake(Bytes leaving) const;
   void watch_lone_process();
+  /// Returns whether a process is paged or about to be.
+  bool page_what_does_not_fit(bool first_is_alone);
+  void watch_paged_process(const Process& process);
+  void give_up(const Process& process, Reason reason);
   [[nodiscard]] bool passes_brake(const Process& process, bool first_may_pass) const;
   void stop_and_start(bool first_may_pass);
   void stop(Process& process);
@@ -129,6 +134,10 @@ class ProcessLine {
   void emit(Action action, Reason reason, const Process& process, Bytes needed);
   void summarise();
 
+  /// The brake under the kernel's limit alone. A lone process may pass the user's figure.
+  [[nodiscard]] Bytes room_for_lone_process() const {
+    return conditions_.memory.ceiling - policy_.headroom_under(conditions_.memory.limit);
+  }
   [[nodiscard]] Bytes in_use() const { return summary_.resident + conditions_.memory.unseen; }
 
   Policy policy_;

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
+#include "memninja/sched/decision.hpp"
 #include "memninja/sched/inputs.hpp"
 
 namespace memninja {
@@ -21,7 +23,14 @@ struct RunningJob {
 
   // The line of processes keeps these up to date.
   bool is_ending = false;
+  /// Why it was ended, if running it again cannot help.
+  std::optional<Reason> hopeless{};
+  bool is_paged = false;
   Bytes size = 0;
+  Bytes parked = 0;
+  /// How many of its large processes run, and how many are held.
+  int running_workers = 0;
+  int held_workers = 0;
   Bytes peak = 0;
   Bytes largest_process = 0;
   /// Whether another large process has run at the same time as its largest.

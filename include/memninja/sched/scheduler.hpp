@@ -61,6 +61,7 @@ class Scheduler {
   void set_usable_slots(int count) { usable_slots_ = count; }
 
   [[nodiscard]] Status status() const;
+  [[nodiscard]] const RunningJobs& running_jobs() const { return running_; }
   [[nodiscard]] int runs_of(JobId id) const { return jobs_[id.value].runs; }
   /// A rough time to the end of the build. Its cost grows with the number of jobs.
   [[nodiscard]] std::optional<Seconds> time_left(Seconds now) const;
@@ -73,6 +74,8 @@ class Scheduler {
     /// Its next run has the build to itself, or at least runs one process at a time.
     bool is_alone = false;
     bool is_serial = false;
+    /// One of its processes is known to need more than there is.
+    bool is_oversized = false;
   };
   /// The jobs of one family that have succeeded in this build.
   struct Family {
@@ -81,6 +84,10 @@ class Scheduler {
     Bytes peaks = 0;
   };
 
+  /// What a process can have once this build's other jobs and other builds have made way.
+  [[nodiscard]] Bytes room_for_any_job() const;
+  /// `reached` is the size of its paged process, or 0 before it has started.
+  void announce(JobId id, Bytes reached);
   [[nodiscard]] ReadyQueue::Entry queue_entry(JobId id) const;
   [[nodiscard]] Bytes expected_peak(const JobSpec& spec) const;
   [[nodiscard]] Bytes room_to_start(const JobSpec& spec) const;
@@ -101,6 +108,7 @@ class Scheduler {
   ReadyQueue queue_;
   ProcessLine line_;
   MemoryView memory_;
+  std::vector<Decision> announcements_;
   Seconds now_ = 0;
   /// The next job, while it waits for memory, and since when.
   JobId waiting_;

@@ -2,8 +2,11 @@
 
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
+
+#include "memninja/platform/terminal.hpp"
 
 namespace memninja {
 
@@ -17,20 +20,24 @@ class LinePrinter {
   /// Whether the cursor stands at the end of a status line that the next one will overwrite.
   [[nodiscard]] bool shows_status() const { return shows_status_; }
 
-  void print_status(std::string line);
+  /// A smart terminal shows `rows` below the line, until anything else is printed.
+  void print_status(std::string line, std::span<const std::string> rows = {});
   /// Ends any unfinished line first.
   void print_output(std::string_view output);
   /// Wipes a status line, so that a line on stderr can take its place.
   void erase_status();
+  [[nodiscard]] bool is_console_lent() const { return console_lent_; }
   void lend_console();
   void take_console_back();
 
  private:
+  void draw_rows(std::span<const std::string> rows, TerminalSize size);
   void write_or_hold(std::string_view bytes);
 
   bool smart_;
   bool at_line_start_ = true;
   bool shows_status_ = false;
+  bool shows_rows_ = false;
   bool console_lent_ = false;
   std::string held_output_;
   std::string held_status_;

@@ -12,8 +12,8 @@ namespace memninja {
 
 /// The line that `-d memory` prints for an event; empty for one that needs no explaining.
 std::string explain_event(const Governor::Event& event, std::string_view name);
-/// The line for a build that waits for memory that is not its own. It is printed even without `-d memory`.
-std::string describe_wait_for_others(const Decision& wait, std::string_view name);
+/// The line that is printed for a decision even without `-d memory`; empty for most.
+std::string notice_for(const Decision& decision, std::string_view name);
 
 /// The line for a run that died or was ended, and will be repeated.
 std::string describe_retry(const Decision& retry, Outcome outcome, std::string_view name);
@@ -30,6 +30,9 @@ struct MemoryFailure {
   /// Another program started it.
   [[nodiscard]] std::string in_another_build() const;
   [[nodiscard]] std::string under_ulimit() const;
+
+ private:
+  [[nodiscard]] std::string stage() const;
 };
 
 /// Collects what the closing summary says.
@@ -48,6 +51,7 @@ class MemorySummary {
   bool has_failure_ = false;
   std::set<std::pair<JobId, ProcessId>> held_;
   std::set<std::pair<JobId, ProcessId>> parked_;
+  std::set<std::pair<JobId, ProcessId>> paged_;
   Governor::MemorySample peak_;
   std::vector<std::pair<Bytes, std::string>> heaviest_;
 };

@@ -38,7 +38,9 @@ class Status {
   void aside(std::string_view message);
   /// Whether `show_memory` would draw anything. It is worth asking, since the time left is slow to work out.
   [[nodiscard]] bool shows_memory(bool holds_jobs_back) const;
-  void show_memory(const MemoryStatus& memory);
+  void show_memory(const MemoryStatus& memory, const std::vector<LiveJob>& jobs);
+  /// Takes the time left and the list of jobs off the screen, where the status line is going to stay.
+  void show_plain_line();
 
   void no_work();
   /// `summary` is empty unless memory was short.
@@ -51,16 +53,22 @@ class Status {
   void count(std::optional<Seconds> earlier, int change);
   void count_logged_time(std::optional<Seconds> earlier, int change);
   void print_status(CommandReport& report);
-  void draw();
+  void print_output(std::string_view output);
+  void draw(bool with_details = true);
+  [[nodiscard]] bool may_show_details() const;
 
   const BuildOptions& options_;
   std::string format_;
   bool format_shows_memory_;
+  bool has_own_format_;
   bool colour_;
   LinePrinter printer_;
   Progress progress_;
   /// What follows the figures on the status line.
   std::string subject_;
+  /// The longest-running jobs.
+  std::vector<std::string> rows_;
+  bool shows_details_ = false;
   Seconds began_ = monotonic_now();
 };
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "memninja/base/units.hpp"
+#include "memninja/record/live_file.hpp"
 
 namespace memninja {
 
@@ -27,6 +27,9 @@ struct MemoryStatus {
   /// Such as `14.2 of 16.0 GiB, about 40 min left`.
   [[nodiscard]] std::string describe_for_log() const;
 };
+
+/// One line, such as `  04:10   1.2 GiB  parked     a.cu`.
+std::string describe_live_job(const LiveJob& job);
 
 /// The figures that a status line can show.
 struct Progress {

@@ -11,7 +11,6 @@
 #include "memninja/base/build_options.hpp"
 #include "memninja/engine/workspace.hpp"
 #include "memninja/platform/option_reader.hpp"
-#include "memninja/record/record.hpp"
 
 namespace memninja {
 
@@ -38,8 +37,9 @@ class ToolCall {
   /// Adds what the edge's dyndep file says, if it has one. Returns why that failed, or nothing.
   std::string load_dyndep_of(EdgeId edge);
 
-  /// The last build here. With `last_run`, or where there is no manifest, the last that `memninja-run` saw.
-  BuildRecord record(bool last_run);
+  [[nodiscard]] bool has_manifest() const { return disk.mtime(manifest_) != 0; }
+  /// The path of one of the files that are kept in `builddir`.
+  std::string state_path(std::string_view name) { return load(false).state_path(name); }
 
   [[nodiscard]] OptionReader read_options(const char* letters,
                                           std::vector<OptionReader::LongOption> long_options = {}) const;
@@ -60,8 +60,6 @@ int print_tool_usage(std::string_view form, std::string_view options);
 int run_tool(std::string_view name, ToolCall& call);
 /// Throws unless there is such a tool.
 void check_tool_name(std::string_view name);
-
-constexpr const char* kLastRunHelp = "Use the last build that memninja-run saw";
 
 namespace tools {
 int browse(ToolCall& call);

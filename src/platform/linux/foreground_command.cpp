@@ -114,8 +114,10 @@ ForegroundCommand::ForegroundCommand(const std::vector<std::string>& arguments, 
   const sigset_t watched = watched_signals();
   sigset_t original;
   ::sigprocmask(SIG_BLOCK, &watched, &original);
-  // If it were ignored, the kernel would drop the command's status.
-  std::signal(SIGCHLD, SIG_DFL);
+  // If it were ignored, the kernel would drop the command's status. A paged process stops at each system call.
+  struct sigaction only_exits {};
+  only_exits.sa_flags = SA_NOCLDSTOP;
+  ::sigaction(SIGCHLD, &only_exits, nullptr);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   // The command itself is looked for on this process's PATH, and it may be `ninja`.
   if (const auto path = variables.find("PATH"); path != variables.end()) ::setenv("PATH", path->second.c_str(), 1);

@@ -3,46 +3,19 @@
 #include "packed_store.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/mman.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cstring>
 
-#include "memninja/base/environment.hpp"
 #include "memninja/base/hash.hpp"
-#include "memninja/platform/private_files.hpp"
 #include "proc_files.hpp"
 
 namespace memninja {
 
 namespace {
 
-/// The build needs the disk too.
-constexpr Bytes kDiskReserve = kGiB;
-
 std::size_t whole_pages(std::size_t size) { return (size + page_size() - 1) / page_size() * page_size(); }
-
-bool has_room(const struct statfs& disk) {
-  return static_cast<Bytes>(disk.f_bavail * disk.f_bsize) >
-         std::min(kDiskReserve, static_cast<Bytes>(disk.f_blocks * disk.f_bsize) / 10);
-}
-
-Descriptor open_unlinked_file() {
-  for (const std::string& directory : {setting("TMPDIR").value_or("/var/tmp"), std::string("/var/tmp"),
-                                       std::string("/tmp"), cache_directory().value_or("."), std::string(".")}) {
-    struct statfs disk {};
-    if (::statfs(directory.c_str(), &disk) != 0 || disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC ||
-        !has_room(disk))
-      continue;
-    // O_TMPFILE would not work on older overlay file systems.
-    std::string path = directory + "/.memninja-parked-XXXXXX";
-    Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
-    if (file && ::unlink(path.c_str()) == 0) return file;
-  }
-  return {};
-}
 
 }  // namespace
 
@@ -54,16 +27,15 @@ PageBuffer::PageBuffer(std::size_t size) {
 void PageBuffer::Unmap::operator()(char* pages) const { ::munmap(pages, size); }
 
 PackedStore::PackedStore()
-    : file_(open_unlinked_file()), bypasses_cache_(::fcntl(file_.get(), F_SETFL, O_DIRECT) == 0) {}
+    : scratch_(ScratchFile::create()), bypasses_cache_(::fcntl(scratch_.file.get(), F_SETFL, O_DIRECT) == 0) {}
 
 bool PackedStore::write(const PageBuffer& packed, Block& block) {
-  struct statfs disk {};
-  if (::fstatfs(file_.get(), &disk) != 0 || !has_room(disk)) return false;
+  if (!scratch_.has_room()) return false;
   const auto size = static_cast<off_t>(whole_pages(block.size));
   block.offset = end_.fetch_add(size);
-  if (::pwrite(file_.get(), packed.data(), size, block.offset) != size) return false;
-  return bypasses_cache_ ||
-         (::fdatasync(file_.get()) == 0 && ::posix_fadvise(file_.get(), block.offset, size, POSIX_FADV_DONTNEED) == 0);
+  if (::pwrite(scratch_.file.get(), packed.data(), size, block.offset) != size) return false;
+  return bypasses_cache_ || (::fdatasync(scratch_.file.get()) == 0 &&
+                             ::posix_fadvise(scratch_.file.get(), block.offset, size, POSIX_FADV_DONTNEED) == 0);
 }
 
 std::optional<PackedStore::Block> PackedStore::put(const PageBuffer& packed, std::size_t size, std::size_t original) {
@@ -78,8 +50,8 @@ std::optional<PackedStore::Block> PackedStore::put(const PageBuffer& packed, std
 
 std::optional<std::string_view> PackedStore::get(const Block& block, const PageBuffer& scratch) const {
   const bool is_in_file = block.in_memory.data() == nullptr;
-  if (is_in_file &&
-      ::pread(file_.get(), scratch.data(), whole_pages(block.size), block.offset) < static_cast<ssize_t>(block.size))
+  if (is_in_file && ::pread(scratch_.file.get(), scratch.data(), whole_pages(block.size), block.offset) <
+                        static_cast<ssize_t>(block.size))
     return std::nullopt;
   const std::string_view bytes((is_in_file ? scratch : block.in_memory).data(), block.size);
   return rapid_hash(bytes) == block.checksum ? std::optional(bytes) : std::nullopt;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "descriptor.hpp"
+#include "scratch_file.hpp"
 
 namespace memninja {
 
@@ -50,7 +50,7 @@ class PackedStore {
  private:
   bool write(const PageBuffer& packed, Block& block);
 
-  Descriptor file_;
+  ScratchFile scratch_;
   bool bypasses_cache_ = false;
   std::atomic<off_t> end_ = 0;
 };

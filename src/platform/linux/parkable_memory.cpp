@@ -1,8 +1,7 @@
-// Reads /proc/PID/smaps and pagemap; see proc(5) and the kernel's admin guide on pagemap.
+// Decides which pages of a process are safe to take away.
 
 #include "parkable_memory.hpp"
 
-#include <fcntl.h>
 #include <linux/kcmp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,17 +18,9 @@ namespace memninja {
 
 namespace {
 
-constexpr std::uint64_t kPresent = 1ULL << 63;
-constexpr std::uint64_t kSwapped = 1ULL << 62;
-constexpr std::uint64_t kFileOrShared = 1ULL << 61;
-/// Dropping a page that a fork shares frees nothing, and putting it back would double it.
-constexpr std::uint64_t kExclusive = 1ULL << 56;
 /// Each dropped range costs a remote call.
 constexpr std::size_t kFewestDroppedPages = 8;
-/// Sanitizers and some runtimes reserve terabytes, whose page map would take too long to read.
-constexpr Bytes kMostEmptySpace = 16 * kGiB;
 
-/// Devices, asynchronous I/O and userfaultfd use a process's pages while it is stopped.
 bool names_user_of_pages(std::string_view path) {
   return contains_any(path, {"[io_uring]", "[userfaultfd]", "/[aio]"}) ||
          starts_with_any(path, {"/dev/nvidia", "/dev/dri/", "/dev/kfd", "/dev/dxg", "/dev/infiniband/", "/dev/vfio/",
@@ -53,7 +44,14 @@ bool shares_memory_with_parent(pid_t child) {
   return order == 0 || (order < 0 && read_stat(stat.parent).stack_start == stat.stack_start);
 }
 
-bool is_safe_to_park(pid_t process) {
+}  // namespace
+
+bool lends_pages(pid_t process, const std::vector<Mapping>& mappings) {
+  return kernel_field(read_process_file(process, "status"), "VmPin") > 0 || has_file_that_uses_pages(process) ||
+         std::ranges::any_of(mappings, names_user_of_pages, &Mapping::name);
+}
+
+bool is_safe_to_move(pid_t process) {
   const std::string status = read_process_file(process, "status");
   const std::string own = read_kernel_file("/proc/self/status");
   // A seccomp filter of its own could kill it for the remote call.
@@ -61,63 +59,23 @@ bool is_safe_to_park(pid_t process) {
     if (kernel_field(status, field) > kernel_field(own, field)) return false;
   }
   const std::vector<ProcessId> children = make_process_tree()->children_of(process_with(process));
-  return kernel_field(status, "VmPin") <= 0 && !has_file_that_uses_pages(process) &&
-         !shares_memory_with_parent(process) && std::ranges::none_of(children, shares_memory_with_parent, pid_of);
+  return !shares_memory_with_parent(process) && std::ranges::none_of(children, shares_memory_with_parent, pid_of);
 }
-
-void extend(std::vector<Range>& runs, Range page) {
-  if (!runs.empty() && runs.back().end == page.start) {
-    runs.back().end = page.end;
-  } else {
-    runs.push_back(page);
-  }
-}
-
-}  // namespace
 
 std::optional<ParkableMemory> ParkableMemory::find(pid_t process, std::vector<Range> kept) {
-  ParkableMemory memory;
-  memory.pagemap_ = Descriptor(text("/proc/{}/pagemap", process), O_RDONLY);
-  memory.kept_ = std::move(kept);
-  if (!memory.pagemap_ || !is_safe_to_park(process) || !memory.read_mappings(process)) return std::nullopt;
-  return memory;
-}
-
-// Each mapping is a line `START-END PERMISSIONS OFFSET DEVICE INODE [NAME]`, then fields, the last of them `VmFlags`.
-bool ParkableMemory::read_mappings(pid_t process) {
-  const std::string smaps = read_process_file(process, "smaps");
-  for (std::string_view rest = smaps; contains(rest, "VmFlags:");) {
-    const auto words = split(take_until(rest, '\n'), " ");
-    const std::string_view fields = rest.substr(0, rest.find("VmFlags:"));
-    rest.remove_prefix(fields.size());
-    const std::string_view flags = take_until(rest, '\n');
-    if (words.size() < 5) return false;
-    const std::string_view name = words.size() > 5 ? words[5] : "";
-    const Range range{leading_number<std::uint64_t>(words[0], 16),
-                      leading_number<std::uint64_t>(words[0].substr(words[0].find('-') + 1), 16)};
-    if (name == "[vdso]") vdso_ = range;
-    if (names_user_of_pages(name)) return false;
-
-    const Bytes resident = kernel_field(fields, "Rss") * kKiB;
-    // The stack holds the command line, which other programs read. The flags stand for locked pages, hugetlb,
-    // userfaultfd, shadow stacks and pages that the kernel may drop by itself.
-    if (words[1] != "rw-p" || words[4] != "0" || name == "[stack]" || resident <= 0 ||
-        static_cast<Bytes>(range.size()) > resident + kMostEmptySpace ||
-        contains_any(flags, {" lo", " ht", " um", " uw", " ss", " dp"}))
-      continue;
-    for (std::uint64_t start = range.start; start < range.end; start = pieces_.back().end)
-      pieces_.push_back({start, std::min<std::uint64_t>((start / kPieceSize + 1) * kPieceSize, range.end)});
+  const std::vector<Mapping> mappings = Mapping::all_of(process, Mapping::Detail::kUsage);
+  if (!is_safe_to_move(process) || lends_pages(process, mappings)) return std::nullopt;
+  ParkableMemory memory(process, std::move(kept));
+  for (const Mapping& mapping : mappings) {
+    if (!mapping.has_file && mapping.has_movable_pages())
+      std::ranges::copy(mapping.pieces(), std::back_inserter(memory.pieces_));
   }
-  return vdso_.size() > 0;
+  return memory;
 }
 
 ParkableMemory::Pages ParkableMemory::pages_in(Range piece) const {
   const auto page = static_cast<std::uint64_t>(page_size());
-  std::vector<std::uint64_t> entries(piece.size() / page);
-  const auto size = static_cast<ssize_t>(entries.size() * sizeof entries[0]);
-  if (::pread(pagemap_.get(), entries.data(), size, static_cast<off_t>(piece.start / page * sizeof entries[0])) != size)
-    return {};
-
+  const std::vector<PageMap::Page> entries = page_map_.read(piece);
   Pages pages;
   std::vector<Range> runs;
   std::size_t count = 0;
@@ -131,10 +89,10 @@ ParkableMemory::Pages ParkableMemory::pages_in(Range piece) const {
   };
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Range here{piece.start + i * page, piece.start + (i + 1) * page};
-    if ((entries[i] & (kPresent | kSwapped)) == 0) continue;
-    const bool is_kept =
-        std::ranges::any_of(kept_, [&](Range kept) { return kept.start < here.end && here.start < kept.end; });
-    if (is_kept || (entries[i] & (kPresent | kFileOrShared | kExclusive)) != (kPresent | kExclusive)) {
+    if (entries[i] == PageMap::Page::kAbsent) continue;
+    const bool is_kept = std::ranges::any_of(kept_, [&](Range kept) { return kept.overlaps(here); });
+    // Dropping a page that a fork shares frees nothing, and putting it back would double it.
+    if (is_kept || entries[i] != PageMap::Page::kExclusive) {
       close_range();
     } else {
       extend(runs, here);

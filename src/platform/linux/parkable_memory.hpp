@@ -5,16 +5,17 @@
 #include <optional>
 #include <vector>
 
-#include "descriptor.hpp"
-#include "remote_call.hpp"
+#include "mappings.hpp"
 
 namespace memninja {
 
+/// Whether a device, asynchronous I/O or userfaultfd may use the process's pages while it is stopped.
+bool lends_pages(pid_t process, const std::vector<Mapping>& mappings);
+/// Whether the stopped process can make remote calls, and has its memory to itself.
+bool is_safe_to_move(pid_t process);
+
 class ParkableMemory {
  public:
-  /// The largest piece. It is a multiple of a huge page, which the kernel frees only as a whole.
-  static constexpr std::size_t kPieceSize = 4 << 20;
-
   /// What one piece holds.
   struct Pages {
     /// The runs of pages to save.
@@ -28,17 +29,15 @@ class ParkableMemory {
 
   /// Its private, writable and anonymous mappings, cut into pieces.
   [[nodiscard]] const std::vector<Range>& pieces() const { return pieces_; }
-  [[nodiscard]] Range vdso() const { return vdso_; }
   /// Any thread may call it.
   [[nodiscard]] Pages pages_in(Range piece) const;
 
  private:
-  bool read_mappings(pid_t process);
+  ParkableMemory(pid_t process, std::vector<Range> kept) : page_map_(process), kept_(std::move(kept)) {}
 
-  Descriptor pagemap_;
+  PageMap page_map_;
   std::vector<Range> kept_;
   std::vector<Range> pieces_;
-  Range vdso_;
 };
 
 }  // namespace memninja

@@ -3,6 +3,9 @@
 #include "parked_process.hpp"
 
 #include <lz4.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 namespace memninja {
 
@@ -11,7 +14,7 @@ namespace {
 /// Small enough to stay in the processor's cache between being read and being compressed.
 constexpr int kChunkSize = 256 << 10;
 /// Twice a piece is more than LZ4 ever needs. Only the pages that are written to take memory.
-constexpr int kPackedCapacity = 2 * ParkableMemory::kPieceSize;
+constexpr int kPackedCapacity = 2 * Mapping::kPieceSize;
 /// Compilers' heaps pack nearly as well at this setting of LZ4 as at its default of 1, and faster.
 constexpr int kAcceleration = 8;
 
@@ -29,14 +32,45 @@ std::vector<ParkedProcess::Piece::Chunk> cut_into_chunks(const std::vector<Range
   return chunks;
 }
 
+/// Returns none unless all have stopped. A thread may start another just before it stops, so this looks again until it
+/// finds no new one.
+std::vector<pid_t> stop_all_threads(Tracer& tracer, pid_t process) {
+  // A thread that waits for a disk or for a vfork child may take any time to stop.
+  constexpr Seconds kPatienceForStop = 1;
+  for (std::vector<pid_t> threads;;) {
+    std::vector<pid_t> found;
+    tracer.call([&] {
+      if (tracer.seize(process)) found = tracer.threads_of(process);
+    });
+    if (found.empty() || found == threads) return found;
+    threads = std::move(found);
+    for (const pid_t thread : threads) {
+      if (wait_for_stop(thread, kPatienceForStop) == kThreadGone) return {};
+    }
+  }
+}
+
 }  // namespace
 
 MoveBuffers::MoveBuffers() : plain(kChunkSize), packed(kPackedCapacity) {}
 
 std::unique_ptr<ParkedProcess> ParkedProcess::prepare(Tracer& tracer, pid_t process) {
-  auto caller = RemoteCaller::prepare(tracer, process);
-  auto memory = caller ? ParkableMemory::find(process, caller->kernel_written()) : std::nullopt;
-  return memory ? std::make_unique<ParkedProcess>(process, std::move(*caller), std::move(*memory)) : nullptr;
+  const std::vector<pid_t> threads = stop_all_threads(tracer, process);
+  const auto calling =
+      std::ranges::find(threads, PTRACE_EVENT_STOP, [](pid_t thread) { return stop_code_of(thread).value_or(0) >> 8; });
+  bool is_ready = calling != threads.end();
+  std::vector<Range> kept;
+  tracer.call([&] {
+    constexpr long kOptions = PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD;
+    for (const pid_t thread : threads) {
+      kept.push_back(rseq_area_of(thread));
+      is_ready = is_ready && is_native(thread) && ::ptrace(PTRACE_SETOPTIONS, thread, nullptr, kOptions) == 0;
+    }
+  });
+  auto caller =
+      is_ready ? RemoteCaller::find(process, [&tracer](const auto& work) { tracer.call(work); }) : std::nullopt;
+  auto memory = caller ? ParkableMemory::find(process, std::move(kept)) : std::nullopt;
+  return memory ? std::make_unique<ParkedProcess>(process, *calling, std::move(*caller), std::move(*memory)) : nullptr;
 }
 
 bool ParkedProcess::move_out(Piece& piece, const MoveBuffers& buffers) {
@@ -57,7 +91,9 @@ bool ParkedProcess::move_out(Piece& piece, const MoveBuffers& buffers) {
   piece.block = std::move(*block);
   piece.size = size;
   const std::scoped_lock lock(caller_mutex_);
-  return std::ranges::all_of(pages.dropped, [&](Range range) { return caller_.drop_pages(range, memory_.vdso()); });
+  return std::ranges::all_of(pages.dropped, [&](Range range) {
+    return caller_.call(thread_, {SYS_madvise, {range.start, range.size(), MADV_DONTNEED}}) == 0;
+  });
 }
 
 bool ParkedProcess::move_in(const Piece& piece, const MoveBuffers& buffers) {

@@ -9,6 +9,8 @@
 #include "memninja/base/units.hpp"
 #include "packed_store.hpp"
 #include "parkable_memory.hpp"
+#include "remote_call.hpp"
+#include "tracer.hpp"
 
 namespace memninja {
 
@@ -37,10 +39,11 @@ class ParkedProcess {
     PackedStore::Block block{};
   };
 
-  /// Null if the process cannot be parked safely.
+  /// Waits for all threads of the held `process` to stop. From then on, it dies if the tracer does. Returns null if it
+  /// cannot be parked safely.
   static std::unique_ptr<ParkedProcess> prepare(Tracer& tracer, pid_t process);
-  ParkedProcess(pid_t process, RemoteCaller caller, ParkableMemory memory)
-      : process_(process), caller_(std::move(caller)), memory_(std::move(memory)) {}
+  ParkedProcess(pid_t process, pid_t thread, RemoteCaller caller, ParkableMemory memory)
+      : process_(process), thread_(thread), caller_(std::move(caller)), memory_(std::move(memory)) {}
 
   [[nodiscard]] const std::vector<Range>& pieces() const { return memory_.pieces(); }
 
@@ -52,6 +55,8 @@ class ParkedProcess {
 
  private:
   pid_t process_;
+  /// The thread that makes the calls.
+  pid_t thread_;
   std::mutex caller_mutex_;
   RemoteCaller caller_;
   ParkableMemory memory_;

@@ -71,10 +71,14 @@ ProcessStat read_stat(pid_t pid) {
 
 ProcessId own_process() { return process_with(::getpid()); }
 
+std::vector<ProcessId> process_and_ancestors(ProcessId process) {
+  std::vector<ProcessId> chain;
+  for (pid_t id = pid_of(process); id > 0; id = read_stat(id).parent) chain.push_back(process_with(id));
+  return chain;
+}
+
 bool is_ancestor(ProcessId process) {
-  pid_t ancestor = ::getppid();
-  while (ancestor > 1 && ancestor != pid_of(process)) ancestor = read_stat(ancestor).parent;
-  return ancestor == pid_of(process);
+  return std::ranges::count(process_and_ancestors(process_with(::getppid())), process) > 0;
 }
 
 std::string unique_name_of(ProcessId process) {

@@ -6,7 +6,9 @@
 #include <csignal>
 
 #include "memninja/base/diagnostics.hpp"
+#include "memninja/base/threads.hpp"
 #include "memninja/platform/system.hpp"
+#include "pager.hpp"
 #include "parked_process.hpp"
 #include "proc_files.hpp"
 
@@ -20,6 +22,7 @@ struct HeldProcess {
   pid_t id = 0;
   ProcessControl::State state{};
   bool is_stopped_by_signal = false;
+  bool is_paged = false;
   bool is_ending = false;
   /// While it is negative, memory moves back in.
   Bytes goal = 0;
@@ -64,7 +67,7 @@ class LinuxProcessControl final : public ProcessControl {
 
   void prepare() override {
     const std::scoped_lock lock(mutex_);
-    if (!tracer_ && can_park()) try_to_start([this] { tracer_ = std::make_unique<Tracer>(); });
+    if (!tracer_ && can_park()) try_to_start_thread([this] { tracer_ = std::make_unique<Tracer>(); });
   }
 
   void hold(ProcessId process, bool may_be_seen) override {
@@ -76,6 +79,9 @@ class LinuxProcessControl final : public ProcessControl {
       return;
     }
     held = std::make_shared<HeldProcess>(HeldProcess{.id = pid_of(process)});
+    held->is_paged = hold_if_paged(held->id, true);
+    held->state.can_park_more = !held->is_paged;
+    if (held->is_paged) return;
     if (!tracer_) return hold_by_signal(*held, may_be_seen);
     tracer_->post([this, held, may_be_seen] {
       if (tracer_->seize(held->id)) return;
@@ -104,6 +110,22 @@ class LinuxProcessControl final : public ProcessControl {
     return state;
   }
 
+  void page_out(ProcessId process, Bytes amount) override {
+    const std::scoped_lock lock(mutex_);
+    const pid_t id = pid_of(process);
+    if (std::ranges::none_of(pagers_, [&](const auto& pager) { return pager->page_out(id, amount); }))
+      try_to_start_thread([&] { pagers_.push_back(make_pager(id, amount)); });
+  }
+
+  Paging paging(ProcessId process) override {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(pagers_, [](const auto& pager) { return pager->is_over(); });
+    for (const auto& pager : pagers_) {
+      if (const std::optional<Paging> state = pager->state(pid_of(process))) return *state;
+    }
+    return {};
+  }
+
   void end(ProcessId process, bool at_once) override {
     const std::scoped_lock lock(mutex_);
     if (const auto held = find(process)) held->is_ending = true;
@@ -112,12 +134,8 @@ class LinuxProcessControl final : public ProcessControl {
   }
 
  private:
-  static void try_to_start(const std::function<void()>& start) {
-    try {
-      start();
-    } catch (const std::system_error& error) {
-      diagnose("no thread for parking: {}", error.what());
-    }
+  bool hold_if_paged(pid_t id, bool on) {
+    return std::ranges::any_of(pagers_, [&](const auto& pager) { return pager->hold(id, on); });
   }
 
   std::shared_ptr<HeldProcess> find(ProcessId process) {
@@ -139,7 +157,7 @@ class LinuxProcessControl final : public ProcessControl {
     if (!held || std::exchange(held->goal, goal) == goal || (!held->state.can_park_more && goal >= 0)) return;
     // One more than the cores, since a mover that waits for the disk leaves its core idle.
     for (int count = std::ssize(movers_); count < std::min(usable_cores() + 1, kMostMovers); ++count)
-      try_to_start([this] { movers_.emplace_back([this] { move_pieces(); }); });
+      try_to_start_thread([this] { movers_.emplace_back([this] { move_pieces(); }); });
     if (movers_.empty()) held->state.can_park_more = false;
     changed_.notify_all();
   }
@@ -153,7 +171,11 @@ class LinuxProcessControl final : public ProcessControl {
       ::kill(held.id, SIGCONT);
       on_visible_hold_(process_with(held.id), false);
     }
-    if (tracer_) tracer_->post([this, id = held.id] { tracer_->release(id); });
+    if (held.is_paged) {
+      hold_if_paged(held.id, false);
+    } else if (tracer_) {
+      tracer_->post([this, id = held.id] { tracer_->release(id); });
+    }
     held_.erase(held.id);
   }
 
@@ -243,6 +265,7 @@ class LinuxProcessControl final : public ProcessControl {
   std::condition_variable changed_;
   std::map<pid_t, std::shared_ptr<HeldProcess>> held_;
   std::vector<std::thread> movers_;
+  std::vector<std::unique_ptr<Pager>> pagers_;
   bool is_closing_ = false;
   std::unique_ptr<Tracer> tracer_;
 };

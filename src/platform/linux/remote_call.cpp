@@ -5,7 +5,6 @@
 #include "remote_call.hpp"
 
 #include <elf.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -16,16 +15,13 @@
 #include <array>
 #include <csignal>
 #include <string>
+#include <tuple>
 
-#include "memninja/base/units.hpp"
+#include "tracer.hpp"
 
 namespace memninja {
 
 namespace {
-
-/// A thread that waits for a disk or for a vfork child may take any time to stop.
-constexpr Seconds kPatienceForStop = 1;
-constexpr Seconds kEndlessPatience = 1e9;
 
 using Registers = user_regs_struct;
 
@@ -39,42 +35,47 @@ bool transfer_registers(__ptrace_request request, pid_t thread, Registers& regis
 
 constexpr std::string_view kSyscallInstruction = "\x0F\x05";
 auto& instruction_pointer(Registers& registers) { return registers.rip; }
-bool call_succeeded(const Registers& registers) { return registers.rax == 0; }
+auto& call_result(Registers& registers) { return registers.rax; }
+auto& call_under_way(Registers& registers) { return registers.orig_rax; }
 
-Registers set_for_madvise(Registers registers, std::uint64_t instruction, Range range) {
-  registers.rip = instruction;
+Registers set_for_call(Registers registers, const SystemCall& call) {
   // This keeps the kernel from restarting the interrupted call now.
   registers.orig_rax = ~0ULL;
-  registers.rax = SYS_madvise;
-  registers.rdi = range.start;
-  registers.rsi = range.size();
-  registers.rdx = MADV_DONTNEED;
+  registers.rax = call.number;
+  std::tie(registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9) =
+      std::tuple_cat(call.arguments);
   return registers;
 }
 
 /// signal(7) lists the calls that a stop makes fail.
-bool restart_if_interrupted(Registers& registers) {
+void restart_if_interrupted(Registers& registers) {
   constexpr long kRestartUnlessHandled = -514;
   constexpr long kEpollPwait2 = 441;
   constexpr auto kCalls = std::to_array<long>(
       {SYS_epoll_wait, SYS_epoll_pwait, kEpollPwait2, SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop, SYS_io_getevents,
        SYS_read, SYS_write, SYS_accept, SYS_accept4, SYS_recvfrom, SYS_recvmsg, SYS_sendto, SYS_sendmsg});
-  if (static_cast<long>(registers.rax) != -EINTR ||
-      std::ranges::count(kCalls, static_cast<long>(registers.orig_rax)) == 0)
-    return false;
-  registers.rax = kRestartUnlessHandled;
-  return true;
+  if (static_cast<long>(registers.rax) == -EINTR &&
+      std::ranges::count(kCalls, static_cast<long>(registers.orig_rax)) > 0)
+    registers.rax = kRestartUnlessHandled;
 }
-
 #else
 
 constexpr std::string_view kSyscallInstruction;
 auto& instruction_pointer(Registers& registers) { return *reinterpret_cast<std::uint64_t*>(&registers); }
-bool call_succeeded(const Registers& /*registers*/) { return false; }
-Registers set_for_madvise(Registers registers, std::uint64_t /*instruction*/, Range /*range*/) { return registers; }
-bool restart_if_interrupted(Registers& /*registers*/) { return false; }
+auto& call_result(Registers& registers) { return instruction_pointer(registers); }
+auto& call_under_way(Registers& registers) { return instruction_pointer(registers); }
+Registers set_for_call(Registers registers, const SystemCall& /*call*/) { return registers; }
+void restart_if_interrupted(Registers& /*registers*/) {}
 
 #endif
+
+template <class Change>
+void change_registers(pid_t thread, Change&& change) {
+  Registers registers{};
+  if (!transfer_registers(PTRACE_GETREGSET, thread, registers)) return;
+  change(registers);
+  transfer_registers(PTRACE_SETREGSET, thread, registers);
+}
 
 bool transfer_memory(decltype(::process_vm_readv) transfer, pid_t process, const std::vector<Range>& ranges,
                      void* local) {
@@ -87,20 +88,9 @@ bool transfer_memory(decltype(::process_vm_readv) transfer, pid_t process, const
   return transfer(process, &own, 1, remote.data(), remote.size(), 0) == static_cast<ssize_t>(own.iov_len);
 }
 
-/// Where a thread keeps its state for restartable sequences; see rseq(2). Empty before Linux 5.13.
-Range rseq_area_of(pid_t thread) {
-  constexpr int kGetRseqConfiguration = 0x420F;
-  struct {
-    std::uint64_t address = 0;
-    std::uint32_t size = 0;
-    std::array<std::uint32_t, 3> rest{};
-  } configuration;
-  ::syscall(SYS_ptrace, kGetRseqConfiguration, thread, sizeof configuration, &configuration);
-  return {configuration.address, configuration.address + configuration.size};
-}
-
 /// The kernel aborts a restartable sequence in which a thread was stopped. A remote call would make it forget that.
-void abort_restartable_sequence(pid_t thread, Range area, Registers& registers) {
+void abort_restartable_sequence(pid_t thread, Registers& registers) {
+  const Range area = rseq_area_of(thread);
   std::array<std::uint64_t, 2> state{};
   struct {
     std::uint64_t version_and_flags, start, size, abort;
@@ -123,105 +113,88 @@ bool write_remote(pid_t process, const std::vector<Range>& ranges, const void* l
   return transfer_memory(::process_vm_writev, process, ranges, const_cast<void*>(local));
 }
 
-void hide_interruption(pid_t thread) {
+bool is_native(pid_t thread) {
   Registers registers{};
-  if (transfer_registers(PTRACE_GETREGSET, thread, registers) && restart_if_interrupted(registers))
-    transfer_registers(PTRACE_SETREGSET, thread, registers);
+  return transfer_registers(PTRACE_GETREGSET, thread, registers);
 }
 
-static int wait_for_stop(pid_t thread, Seconds patience) {
-  const Seconds began = monotonic_now();
-  for (Seconds waited = 0; waited < patience; waited = monotonic_now() - began) {
-    if (const std::optional<int> code = stop_code_of(thread)) return *code;
-    ::usleep(static_cast<useconds_t>(std::clamp(waited / 4 * 1e6, 10.0, 1e4)));
-  }
-  return kThreadGone;
+// It is empty before Linux 5.13.
+Range rseq_area_of(pid_t thread) {
+  constexpr int kGetRseqConfiguration = 0x420F;
+  struct {
+    std::uint64_t address = 0;
+    std::uint32_t size = 0;
+    std::array<std::uint32_t, 3> rest{};
+  } configuration;
+  ::syscall(SYS_ptrace, kGetRseqConfiguration, thread, sizeof configuration, &configuration);
+  return {configuration.address, configuration.address + configuration.size};
 }
 
-// A thread may start another just before it stops, so this looks again until it finds no new one.
-bool RemoteCaller::stop_all_threads(pid_t process, std::vector<pid_t>& threads) {
-  for (;;) {
-    std::vector<pid_t> found;
-    tracer_->call([&] {
-      if (tracer_->seize(process)) found = tracer_->threads_of(process);
-    });
-    if (found.empty() || found == threads) return !found.empty();
-    threads = std::move(found);
-    for (const pid_t thread : threads) {
-      const int code = wait_for_stop(thread, kPatienceForStop);
-      if (code == kThreadGone) return false;
-      if (code >> 8 == PTRACE_EVENT_STOP && thread_ == 0) thread_ = thread;
-    }
-  }
+void hide_interruption(pid_t thread) { change_registers(thread, restart_if_interrupted); }
+
+// A seccomp filter might kill the process for a number that is no call.
+void cancel_call(pid_t thread) {
+  change_registers(thread, [](Registers& registers) { call_under_way(registers) = SYS_getpid; });
 }
 
-void RemoteCaller::adopt(pid_t thread) {
-  const Range area = rseq_area_of(thread);
-  kernel_written_.push_back(area);
-  Registers registers{};
-  const bool is_native = transfer_registers(PTRACE_GETREGSET, thread, registers);
-  if (is_native && thread == thread_) abort_restartable_sequence(thread, area, registers);
-  if (!is_native || !transfer_registers(PTRACE_SETREGSET, thread, registers) ||
-      ::ptrace(PTRACE_SETOPTIONS, thread, nullptr, static_cast<long>(PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD)) != 0)
-    thread_ = 0;
+void set_call_result(pid_t thread, long result) {
+  change_registers(thread, [&](Registers& registers) { call_result(registers) = result; });
 }
 
-std::optional<RemoteCaller> RemoteCaller::prepare(Tracer& tracer, pid_t process) {
-  RemoteCaller caller(tracer);
-  std::vector<pid_t> threads;
-  if (!caller.stop_all_threads(process, threads) || caller.thread_ == 0) return std::nullopt;
-  tracer.call([&] {
-    for (const pid_t thread : threads) caller.adopt(thread);
-  });
-  return caller.thread_ == 0 ? std::nullopt : std::optional(std::move(caller));
+std::optional<RemoteCaller> RemoteCaller::find(pid_t process, OnTracer on_tracer) {
+  const std::vector<Mapping> mappings = Mapping::all_of(process, Mapping::Detail::kRanges);
+  const auto vdso = std::ranges::find(mappings, "[vdso]", &Mapping::name);
+  if (vdso == mappings.end()) return std::nullopt;
+  std::string code(vdso->range.size(), '\0');
+  const std::size_t offset =
+      read_remote(process, {vdso->range}, code.data()) ? code.find(kSyscallInstruction) : std::string::npos;
+  if (offset == std::string::npos) return std::nullopt;
+  return RemoteCaller(std::move(on_tracer), vdso->range.start + offset);
 }
 
-bool RemoteCaller::drop_pages(Range range, Range vdso) {
-  if (syscall_address_ == 0) {
-    std::string code(vdso.size(), '\0');
-    const std::size_t offset =
-        read_remote(thread_, {vdso}, code.data()) ? code.find(kSyscallInstruction) : std::string::npos;
-    if (offset == std::string::npos) return false;
-    syscall_address_ = vdso.start + offset;
-  }
+long RemoteCaller::call(pid_t thread, const SystemCall& call) const {
+  constexpr Seconds kEndlessPatience = 1e9;
   Registers saved{};
   std::uint64_t saved_mask = 0;
   bool is_running = false;
   bool has_saved = false;
-  tracer_->call([&] {
-    has_saved = transfer_registers(PTRACE_GETREGSET, thread_, saved) &&
-                ::ptrace(PTRACE_GETSIGMASK, thread_, sizeof saved_mask, &saved_mask) == 0;
-    Registers changed = set_for_madvise(saved, syscall_address_, range);
+  on_tracer_([&] {
+    has_saved = transfer_registers(PTRACE_GETREGSET, thread, saved) &&
+                ::ptrace(PTRACE_GETSIGMASK, thread, sizeof saved_mask, &saved_mask) == 0;
+    abort_restartable_sequence(thread, saved);
+    Registers changed = set_for_call(saved, call);
+    instruction_pointer(changed) = instruction_;
     const std::uint64_t all = ~0ULL;
-    is_running = has_saved && ::ptrace(PTRACE_SETSIGMASK, thread_, sizeof all, &all) == 0 &&
-                 transfer_registers(PTRACE_SETREGSET, thread_, changed) &&
-                 ::ptrace(PTRACE_SYSCALL, thread_, nullptr, nullptr) == 0;
+    is_running = has_saved && ::ptrace(PTRACE_SETSIGMASK, thread, sizeof all, &all) == 0 &&
+                 transfer_registers(PTRACE_SETREGSET, thread, changed) &&
+                 ::ptrace(PTRACE_SYSCALL, thread, nullptr, nullptr) == 0;
   });
-  if (!has_saved) return false;
+  if (!has_saved) return -ESRCH;
 
   // The thread must never be released with these registers, so this waits for as long as it takes.
   bool has_entered = false;
   while (is_running) {
-    const int code = wait_for_stop(thread_, kEndlessPatience);
-    if (code == kThreadGone) return false;
+    const int code = wait_for_stop(thread, kEndlessPatience);
+    if (code == kThreadGone) return -ESRCH;
     if (code >> 8 == PTRACE_EVENT_STOP && has_entered) break;
-    tracer_->call([&] {
+    on_tracer_([&] {
       // SIGSTOP cannot be blocked, and is passed on. Any other signal comes from the instruction itself.
       const bool goes_on = code >> 8 == PTRACE_EVENT_STOP || code == SIGSTOP;
       has_entered = has_entered || !goes_on;
-      if (has_entered) ::ptrace(PTRACE_INTERRUPT, thread_, nullptr, nullptr);
-      ::ptrace(has_entered ? PTRACE_CONT : PTRACE_SYSCALL, thread_, nullptr, code == SIGSTOP ? long{SIGSTOP} : 0L);
+      if (has_entered) ::ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr);
+      ::ptrace(has_entered ? PTRACE_CONT : PTRACE_SYSCALL, thread, nullptr, code == SIGSTOP ? long{SIGSTOP} : 0L);
     });
   }
 
   Registers after{};
-  bool succeeded = false;
-  tracer_->call([&] {
-    succeeded = has_entered && transfer_registers(PTRACE_GETREGSET, thread_, after) && call_succeeded(after);
-    transfer_registers(PTRACE_SETREGSET, thread_, saved);
-    ::ptrace(PTRACE_SETSIGMASK, thread_, sizeof saved_mask, &saved_mask);
+  long result = -ESRCH;
+  on_tracer_([&] {
+    if (has_entered && transfer_registers(PTRACE_GETREGSET, thread, after))
+      result = static_cast<long>(call_result(after));
+    transfer_registers(PTRACE_SETREGSET, thread, saved);
+    ::ptrace(PTRACE_SETSIGMASK, thread, sizeof saved_mask, &saved_mask);
   });
-  return succeeded;
+  return result;
 }
 
 }  // namespace memninja

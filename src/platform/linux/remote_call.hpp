@@ -1,23 +1,20 @@
-// Makes a held process call madvise on its own memory, which no other process may do for it.
+// Makes a stopped thread of another process run system calls, and reads and writes its memory.
 
 #pragma once
 
 #include <sys/types.h>
 
-#include <cstdint>
+#include <array>
+#include <functional>
 #include <optional>
-#include <vector>
 
-#include "tracer.hpp"
+#include "mappings.hpp"
 
 namespace memninja {
 
-/// Addresses from `start` up to `end`.
-struct Range {
-  std::uint64_t start = 0;
-  std::uint64_t end = 0;
-
-  [[nodiscard]] std::size_t size() const { return end - start; }
+struct SystemCall {
+  long number = 0;
+  std::array<std::uint64_t, 6> arguments{};
 };
 
 /// Whether this file knows the registers of the machine that it was compiled for.
@@ -27,31 +24,37 @@ bool can_make_remote_calls();
 bool read_remote(pid_t process, const std::vector<Range>& ranges, void* local);
 bool write_remote(pid_t process, const std::vector<Range>& ranges, const void* local);
 
-/// A few system calls fail with EINTR after any stop. This has the kernel restart them. For the tracer's thread.
+// These are for the thread that traces `thread`, which must be stopped.
+
+/// False for a 32-bit program.
+bool is_native(pid_t thread);
+/// The kernel itself writes there whenever the thread runs, so it must stay in memory; see rseq(2).
+Range rseq_area_of(pid_t thread);
+/// A few system calls fail with EINTR after any stop. This has the kernel restart them.
 void hide_interruption(pid_t thread);
+/// Makes the call that the thread is entering do nothing.
+void cancel_call(pid_t thread);
+/// Sets what the call that the thread has just made returns.
+void set_call_result(pid_t thread, long result);
 
 class RemoteCaller {
  public:
-  /// Waits for all threads of the held `process` to stop. From then on, the process dies if the tracer does.
-  /// Returns nothing if no call can be made safely.
-  static std::optional<RemoteCaller> prepare(Tracer& tracer, pid_t process);
+  /// Runs its argument on the thread that traces the process, and waits for that.
+  using OnTracer = std::function<void(const std::function<void()>&)>;
 
-  /// The places that the kernel itself writes to whenever a thread runs. They must stay in memory.
-  [[nodiscard]] const std::vector<Range>& kernel_written() const { return kernel_written_; }
-  /// Has the process drop its pages in `range`, and leaves its registers and signals as they were. One call at a time.
-  bool drop_pages(Range range, Range vdso);
+  /// Returns nothing if the process has no `syscall` instruction in a known place.
+  static std::optional<RemoteCaller> find(pid_t process, OnTracer on_tracer);
+
+  /// `thread` must be in the stop that PTRACE_INTERRUPT causes, and is left in such a stop with its registers and
+  /// signals as they were. Returns the kernel's result, which is a negative error number on failure.
+  [[nodiscard]] long call(pid_t thread, const SystemCall& call) const;
 
  private:
-  explicit RemoteCaller(Tracer& tracer) : tracer_(&tracer) {}
+  RemoteCaller(OnTracer on_tracer, std::uint64_t instruction)
+      : on_tracer_(std::move(on_tracer)), instruction_(instruction) {}
 
-  bool stop_all_threads(pid_t process, std::vector<pid_t>& threads);
-  void adopt(pid_t thread);
-
-  Tracer* tracer_;
-  /// The thread that makes the calls.
-  pid_t thread_ = 0;
-  std::uint64_t syscall_address_ = 0;
-  std::vector<Range> kernel_written_;
+  OnTracer on_tracer_;
+  std::uint64_t instruction_;
 };
 
 }  // namespace memninja

@@ -17,9 +17,10 @@ bool is_capable_terminal(Stream stream) {
   return ::isatty(descriptor_of(stream)) == 1 && environment("TERM").value_or("dumb") != "dumb";
 }
 
-int terminal_columns(Stream stream) {
+TerminalSize terminal_size(Stream stream) {
   winsize size{};
-  return ::ioctl(descriptor_of(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+  return ::ioctl(descriptor_of(stream), TIOCGWINSZ, &size) == 0 ? TerminalSize{size.ws_col, size.ws_row}
+                                                                : TerminalSize();
 }
 
 }  // namespace memninja

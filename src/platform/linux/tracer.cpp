@@ -46,14 +46,6 @@ bool detach(pid_t thread) {
   return ::ptrace(PTRACE_DETACH, thread, nullptr, signal) == 0;
 }
 
-/// Returns whether the thread is gone.
-bool reap(pid_t process, pid_t thread) {
-  if (stop_code_of(thread) != kThreadGone) return false;
-  // The status of one of our own children belongs to whoever started it.
-  if (thread != process || read_stat(process).parent != ::getpid()) ::waitpid(thread, nullptr, WNOHANG | __WALL);
-  return true;
-}
-
 }  // namespace
 
 bool is_tracing_allowed() {
@@ -73,6 +65,24 @@ std::optional<int> stop_code_of(pid_t thread) {
   if (::waitid(P_PID, thread, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) return kThreadGone;
   if (info.si_pid == 0) return std::nullopt;
   return info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED ? info.si_status : kThreadGone;
+}
+
+int wait_for_stop(pid_t thread, Seconds patience) {
+  // A remote call takes a few microseconds, which is far less than the shortest sleep.
+  constexpr Seconds kBusyWait = 100e-6;
+  const Seconds began = monotonic_now();
+  for (Seconds waited = 0; waited < patience; waited = monotonic_now() - began) {
+    if (const std::optional<int> code = stop_code_of(thread)) return *code;
+    if (waited > kBusyWait) ::usleep(static_cast<useconds_t>(std::min(waited / 4 * 1e6, 1e4)));
+  }
+  return kThreadGone;
+}
+
+bool reap(pid_t process, pid_t thread) {
+  if (stop_code_of(thread) != kThreadGone) return false;
+  // The status of one of our own children belongs to whoever started it.
+  if (thread != process || read_stat(process).parent != ::getpid()) ::waitpid(thread, nullptr, WNOHANG | __WALL);
+  return true;
 }
 
 Tracer::Tracer() : thread_([this] { run(); }) {}

@@ -14,6 +14,8 @@
 #include <thread>
 #include <vector>
 
+#include "memninja/base/units.hpp"
+
 namespace memninja {
 
 /// Whether neither Yama nor a seccomp filter forbids tracing descendants.
@@ -23,6 +25,11 @@ bool is_tracing_allowed();
 /// `kThreadGone` if it has ended. Any thread may ask.
 std::optional<int> stop_code_of(pid_t thread);
 constexpr int kThreadGone = -1;
+/// Waits until `stop_code_of` has an answer. Returns `kThreadGone` too if `patience` runs out.
+int wait_for_stop(pid_t thread, Seconds patience);
+/// Takes the status of a traced thread that has ended, for which its parent would otherwise wait for ever. Returns
+/// whether the thread is gone.
+bool reap(pid_t process, pid_t thread);
 
 class Tracer {
  public:

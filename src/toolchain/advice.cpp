@@ -1,0 +1,63 @@
+// The advice for each stage. docs/usage.md has what each piece saved on a real file.
+
+#include "memninja/toolchain/advice.hpp"
+
+#include "memninja/base/format.hpp"
+#include "memninja/base/strings.hpp"
+
+namespace memninja {
+
+namespace {
+
+struct Flags {
+  std::vector<std::string_view> all;
+
+  /// The last one that starts with any of `prefixes`, since that one counts; empty if there is none.
+  [[nodiscard]] std::string_view last(std::initializer_list<std::string_view> prefixes) const {
+    const auto found =
+        std::find_if(all.rbegin(), all.rend(), [&](std::string_view flag) { return starts_with_any(flag, prefixes); });
+    return found == all.rend() ? "" : *found;
+  }
+  [[nodiscard]] bool optimises() const { return !is_one_of(last({"-O"}), {"", "-O0"}); }
+  [[nodiscard]] bool has_debug_information() const {
+    return last({"-g0"}).empty() &&
+           (std::ranges::count(all, "-g") > 0 || !last({"-g1", "-g2", "-g3", "-ggdb", "-gdwarf"}).empty());
+  }
+};
+
+std::vector<std::string_view> steps_for(std::string_view stage, const CommandInfo& command) {
+  const Flags flags{split(command.shape, " ")};
+  std::vector<std::string_view> steps;
+  const auto add_if = [&](bool applies, std::string_view step) {
+    if (applies) steps.push_back(step);
+  };
+  if (stage == "cudafe++") return {"instantiate fewer templates in this file"};
+  if (stage == "cicc" || stage == "ptxas") {
+    add_if(!flags.last({"-G", "-lineinfo"}).empty(), "leave out -G and -lineinfo");
+    add_if(stage == "ptxas", "unroll less in the largest kernel");
+    add_if(stage == "cicc", "split the kernels over more files");
+  } else if (stage.starts_with("lto1") || (command.links && !flags.last({"-flto", "-dlto"}).empty())) {
+    steps.emplace_back("leave out link-time optimisation");
+  } else if (command.links || driver_named(stage) == Driver::kLinker) {
+    steps.emplace_back("compile the objects without -g, or with -gsplit-dwarf");
+  } else {
+    add_if(flags.optimises(), "compile this file with less optimisation");
+    add_if(flags.has_debug_information(), "leave out -g");
+    add_if(stage == "cc1plus" || stage == "cc1", "have GCC collect garbage sooner with --param=ggc-min-expand=10");
+    steps.emplace_back(stage == "rustc" ? "split the crate" : "split the file");
+  }
+  return steps;
+}
+
+}  // namespace
+
+std::string how_to_need_less(std::string_view stage, const CommandInfo& command) {
+  if (!command.is_compiler() && !is_compiler(stage)) return "make the command need less";
+  const std::vector<std::string_view> steps = steps_for(stage, command);
+  std::string phrase;
+  for (const std::string_view& step : steps)
+    phrase += text("{}{}", phrase.empty() ? "" : &step == &steps.back() ? ", or " : ", ", step);
+  return phrase;
+}
+
+}  // namespace memninja

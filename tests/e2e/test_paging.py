@@ -1,0 +1,68 @@
+"""A compiler that does not fit even alone runs with a part of its memory in a file."""
+
+import re
+
+import pytest
+from paging import WORKLOADS, needed_mib, prepare
+from rig import BIN, MEMNINJA, MEMNINJA_RUN, need, processes_in, run, wait_until
+
+NOTICE = "so it runs from disk, more slowly"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_paged_memory_behaves_as_anonymous_memory(project, seed):
+    done = run(BIN / "park-often", "--page", seed, 1000, BIN / "self-checking", seed, 1500, cwd=project.path)
+    assert int(re.search(r"parks=(\d+)", done.stderr)[1]) >= 5
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_real_compile_that_needs_twice_the_limit_gives_the_same_bytes(project, limits, name):
+    need("nvcc", WORKLOADS[name].command.split()[0])
+    prepare(name, project.path)
+    needed = needed_mib(MEMNINJA, project.path)
+    expected = (project / "out").read_bytes()
+    (project / "out").unlink()
+    said = project.finishes_under(needed // 2, XDG_CACHE_HOME=project / "empty")
+    assert said.count(NOTICE) == 1 and "0 retries" in said
+    assert (project / "out").read_bytes() == expected
+
+
+def test_a_file_that_is_known_not_to_fit_is_announced_and_starts_first(project, limits):
+    project.hogs(3, 10, 5, 50)
+    project.hogs(1, 300, 1000, 100)
+    project.finishes_under(200, "-j1")
+    project.forget_outputs()
+    done = project.script_under(200, '"$MEMNINJA_PROGRAM" -j1 2>&1')
+    assert re.match(rf"memninja: job3.cpp needs over 30\d MiB and 1\d\d MiB is free, {NOTICE}", done.stdout)
+    assert done.stdout.count(NOTICE) == 1 and project.starts()[0] == "job3.o" and project.is_complete()
+
+
+def test_a_compiler_below_make_is_paged_too(project, limits):
+    project.write("Makefile", "a.o:\n\t./c++ 350 1500 100 -c a.cpp -o a.o\n")
+    assert NOTICE in project.finishes_under(200, "make", tool=MEMNINJA_RUN)
+    assert (project / "a.o").read_text() == "done"
+
+
+def test_a_runaway_is_given_up_with_advice_that_follows_from_its_flags(project, limits):
+    project.hogs(1, 2000, 8000, flags="-O0 -g")
+    done = project.build_under(150)
+    assert done.returncode != 0 and done.oom_kills == 0 and project.starts() == ["job0.o"]
+    assert re.search(r"job0.cpp does not fit.* reached 6\d\d MiB in c\+\+.*over four times the limit", done.stderr)
+    assert "150 MiB" in done.stderr and "leave out -g" in done.stderr and "optimisation" not in done.stderr
+    assert not (project / "job0.o").exists()
+
+
+def test_a_disk_that_takes_no_more_ends_the_compile(project, limits):
+    project.hogs(1, 400, 2000)
+    done = project.build_under(200, "--fsize=50000000", MEMNINJA, tool="prlimit")
+    assert done.returncode != 0 and done.oom_kills == 0 and "the disk was nearly full" in done.stderr
+    assert not (project / "job0.o").exists()
+
+
+@pytest.mark.parametrize("signal", ["INT", "KILL"])
+def test_a_paged_compiler_ends_with_the_build(project, limits, signal):
+    project.hogs(1, 300, 1000, 60_000)
+    script = f"""set -m; "$MEMNINJA_PROGRAM" 2> said & until grep -q "from disk" said; do sleep 0.05; done
+        kill -{signal} $!; wait $! || while [ -e job0.o ]; do sleep 0.05; done"""
+    assert project.script_under(200, script).oom_kills == 0
+    wait_until(lambda: not processes_in(project.path), 5)
