@@ -32,10 +32,10 @@ WORKLOADS = {
     "cudafe++": Workload(
         "cudafe++ --c++17 --gnu_version=120200 --m64 --parse_templates --stub_file_name stub.c --gen_module_id_file "
         "--module_id_file_name id --gen_c_file_name out heavy.ii",
-        "g++ -std=c++17 -DDEPTH=9 -E heavy/heavy.cpp -o heavy.ii",
+        "g++ -std=c++17 -E heavy/heavy.cpp -o heavy.ii",
     ),
     "cc1plus": Workload("g++ -O2 -c heavy/library.cpp -o out"),
-    "clang": Workload("clang++ -DDEPTH=10 -c heavy/heavy.cpp -o out"),
+    "clang": Workload("clang++ -DDEPTH=9 -c heavy/heavy.cpp -o out"),
     "rustc": Workload("rustc -g --crate-type=lib heavy/generic.rs -o out"),
     "lto1": Workload(
         "g++ -O2 -g -shared -flto -flto-partition=none -frandom-seed=1 library.o -o out",

@@ -37,7 +37,7 @@ Governor::Governor(Platform platform, Scheduler::Machine machine, const std::opt
     own_entry_.cap = other.cap;
     own_entry_.cap_id = other.cap_id;
   }
-  decide(reading, 0);
+  decide(reading, std::nullopt);
   publish();
 }
 
@@ -80,7 +80,7 @@ void Governor::sample(Seconds began_cpu) {
   platform_.memory.set_process_count(sampler_.process_count());
   // It is read again, so that both figures are of the same moment.
   const MemoryReading& reading = platform_.memory.read(now());
-  decide(reading, 0);
+  decide(reading, std::nullopt);
   publish();
 
   const Scheduler::Status status = scheduler_.status();
@@ -93,7 +93,7 @@ void Governor::sample(Seconds began_cpu) {
                   status.processes.holds_any || status.processes.is_paging || !widened_.empty(), own_entry_.cap > 0});
 }
 
-void Governor::decide(const MemoryReading& reading, Bytes unseen) {
+void Governor::decide(const MemoryReading& reading, std::optional<Bytes> unseen) {
   has_swap_ = reading.has_swap;
   own_entry_.levels = {};
   // The last place stays 0, which is the machine's id.
@@ -109,7 +109,8 @@ void Governor::decide(const MemoryReading& reading, Bytes unseen) {
   const std::vector<ProcessUsage> usage = sampler_.usage();
   measure_parking_speed(usage);
   MemoryView& view = budget_.view;
-  view.unseen = unseen;
+  view.unseen = unseen.value_or(0);
+  view.is_between_samples = unseen.has_value();
   view.can_park = can_park_;
   view.parking_speed = parking_speed_;
   for (const Decision& decision : scheduler_.poll(now(), view, usage)) carry_out(decision);

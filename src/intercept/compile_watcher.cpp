@@ -134,7 +134,7 @@ void CompileWatcher::finish(const Watched& watched) {
                           : has_failed                                                              ? Outcome::kFailed
                           : command.cached && !measurement.had_back_end                             ? Outcome::kCached
                                                                         : Outcome::kSucceeded;
-  governor_->end(watched.job, is_success(outcome) ? outcome : Outcome::kFailed);
+  const std::optional<Decision> verdict = governor_->end(watched.job, is_success(outcome) ? outcome : Outcome::kFailed);
   recorder_->end_run(watched.job, measurement, outcome, governor_->now());
   RecordedJob recorded = recorder_->close(watched.job, watched.profiled, watched.spec);
   totals_.running -= watched.is_compile ? 1 : 0;
@@ -154,8 +154,9 @@ void CompileWatcher::finish(const Watched& watched) {
   if (outcome == Outcome::kKilled && totals_.killed_file.empty()) {
     summary_.count_failure();
     totals_.killed_file = name;
-    totals_.killed_message =
-        MemoryFailure{watched.profiled, measurement, governor_->status().budget}.in_another_build();
+    const Budget budget = governor_->status().budget;
+    const MemoryFailure failure{watched.profiled, measurement, budget};
+    totals_.killed_message = verdict ? failure.after_giving_up(*verdict) : failure.in_another_build();
   }
   recorded.id = watched.job.value;
   recorded.output = !command.source.empty() ? command.source : !command.output.empty() ? command.output : watched.name;

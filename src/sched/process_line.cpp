@@ -208,7 +208,10 @@ Bytes ProcessLine::end_jobs_from_the_back() {
 bool ProcessLine::first_may_pass_brake(Bytes leaving) const {
   const bool awaits_younger_build =
       conditions_.memory.has_younger_build && braking_since_ && now_ - *braking_since_ < policy_.standstill;
-  return first_ != nullptr && leaving == 0 && !awaits_younger_build;
+  if (first_ == nullptr || leaving > 0 || awaits_younger_build) return false;
+  // Paging cannot be undone, so a process waits for the sample that shows whether it needs that.
+  const ProcessUsage& usage = first_->usage;
+  return !conditions_.memory.is_between_samples || !usage.can_page || usage.is_paged || conditions_.memory.can_swap;
 }
 
 bool ProcessLine::passes_brake(const Process& process, bool first_may_pass) const {

@@ -11,6 +11,8 @@ namespace memninja {
 namespace {
 /// A process that polls for a lock uses less of a core than this.
 constexpr double kLeastBusyShare = 0.05;
+/// One that runs from disk is worth waiting for as long as it uses this much.
+constexpr double kLeastPagedShare = 0.01;
 /// One that thrashes grows by less than this.
 constexpr Bytes kLeastGrowth = kMiB;
 }  // namespace
@@ -49,8 +51,9 @@ void ProcessLine::update(Process& process, const ProcessUsage& usage, Seconds el
   // A paged process seems to grow whenever it writes to a page of its file. While it runs at all, it waits for the disk
   // and not for another process.
   if (usage.is_paged && usage.cpu_time > process.usage.cpu_time) last_progress_ = now_;
+  const double busy_share = usage.is_paged ? kLeastPagedShare : kLeastBusyShare;
   const bool has_progressed = (!usage.is_paged && std::abs(usage.size() - process.size_mark) > kLeastGrowth) ||
-                              usage.cpu_time - process.cpu_mark > kLeastBusyShare * std::max(quiet_for, policy_.turn);
+                              usage.cpu_time - process.cpu_mark > busy_share * std::max(quiet_for, policy_.turn);
   if (has_progressed && !process.held_since) {
     process.last_progress = now_;
     process.cpu_mark = usage.cpu_time;

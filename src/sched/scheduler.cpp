@@ -92,7 +92,10 @@ std::optional<Decision> Scheduler::end(JobId id, Outcome outcome) {
     family = {family.count + 1, family.duration + std::max(now_ - run.started, 0.0), family.peaks + run.peak};
   }
   if (outcome == Outcome::kNotStarted) --job.runs;
-  const auto verdict = is_for_lack_of_memory(outcome) ? std::optional(decide_retry(id, run, outcome)) : std::nullopt;
+  // Why paging was given up matters for a job that may not run again, too.
+  const bool failed_on_disk = outcome == Outcome::kFailed && run.hopeless.value_or(Reason::kTooBig) != Reason::kTooBig;
+  const auto verdict =
+      is_for_lack_of_memory(outcome) || failed_on_disk ? std::optional(decide_retry(id, run, outcome)) : std::nullopt;
   if (outcome == Outcome::kNotStarted || (verdict && verdict->action == Action::kRetry)) {
     queue_.add_again(queue_entry(id));
   } else {

@@ -43,9 +43,11 @@ def test_a_compiler_below_make_is_paged_too(project, limits):
     assert (project / "a.o").read_text() == "done"
 
 
-def test_a_runaway_is_given_up_with_advice_that_follows_from_its_flags(project, limits):
+@pytest.mark.parametrize("tool", [MEMNINJA, MEMNINJA_RUN])
+def test_a_runaway_is_given_up_with_advice_that_follows_from_its_flags(project, limits, tool):
     project.hogs(1, 2000, 8000, flags="-O0 -g")
-    done = project.build_under(150)
+    project.write("Makefile", "job0.o:\n\t./c++ 2000 8000 200 -O0 -g -c job0.cpp -o job0.o\n")
+    done = project.build_under(150, *(["make"] if tool == MEMNINJA_RUN else []), tool=tool)
     assert done.returncode != 0 and done.oom_kills == 0 and project.starts() == ["job0.o"]
     assert re.search(r"job0.cpp does not fit.* reached 6\d\d MiB in c\+\+.*over four times the limit", done.stderr)
     assert "150 MiB" in done.stderr and "leave out -g" in done.stderr and "optimisation" not in done.stderr

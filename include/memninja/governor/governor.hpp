@@ -105,7 +105,8 @@ class Governor {
   /// Sets off the brake if that is needed. Returns whether a sample is due.
   bool check();
   void sample(Seconds began_cpu);
-  void decide(const MemoryReading& reading, Bytes unseen);
+  /// `unseen` is nothing if the processes have just been measured.
+  void decide(const MemoryReading& reading, std::optional<Bytes> unseen);
   void carry_out(const Decision& decision);
   void publish();
   void measure_parking_speed(const std::vector<ProcessUsage>& usage);
