@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times real compiles under limits that they do not fit, as ratios to ninja's time with room, and compares the bytes."""
+"""Times real compiles under limits that they do not fit, against ninja with room, and compares the bytes."""
 
 import argparse
 import json
@@ -31,7 +31,7 @@ WORKLOADS = {
     "ptxas": Workload("ptxas -arch=sm_80 unrolled.ptx -o out", f"{NVCC} -ptx heavy/unrolled.cu -o unrolled.ptx"),
     "cudafe++": Workload(
         "cudafe++ --c++17 --gnu_version=120200 --m64 --parse_templates --stub_file_name stub.c --gen_module_id_file "
-        "--module_id_file_name id --gen_c_file_name out heavy.ii",
+        "--module_id_file_name id --frandom-seed 1 --gen_c_file_name out heavy.ii",
         "g++ -std=c++17 -E heavy/heavy.cpp -o heavy.ii",
     ),
     "cc1plus": Workload("g++ -O2 -c heavy/library.cpp -o out"),

@@ -1,5 +1,6 @@
 """Fixtures for the end-to-end tests, which run the programs in MEMNINJA_BIN (build/bin)."""
 
+import fcntl
 import os
 import signal
 import tempfile
@@ -9,7 +10,16 @@ import pytest
 from capped import NoLimitError, run_capped
 from rig import Project
 
-INHERITED = ("MAKEFLAGS", "NINJA_STATUS", "MAX_JOBS", "CMAKE_GENERATOR", "NO_COLOR", "CLICOLOR_FORCE", "MEMNINJA")
+INHERITED = (
+    "MAKEFLAGS",
+    "NINJA_STATUS",
+    "MAX_JOBS",
+    "CMAKE_GENERATOR",
+    "NO_COLOR",
+    "CLICOLOR_FORCE",
+    "FORCE_COLOR",
+    "MEMNINJA",
+)
 OWN_SETTINGS = ("MEMNINJA_BIN", "MEMNINJA_TEST_TORCH")
 
 
@@ -34,6 +44,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "wheel" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("wheel"))
+    # At the end, the other worker has nothing left to wait with.
+    items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +56,13 @@ def clean_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("TERM", "xterm")
+
+
+@pytest.fixture(autouse=True)
+def share_of_the_machine(request, tmp_path_factory):
+    with (tmp_path_factory.getbasetemp().parent / "machine.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/base/version.hpp"
+#include "memninja/cli/status_option.hpp"
 #include "memninja/platform/option_reader.hpp"
 #include "memninja/platform/process_tree.hpp"
 #include "memninja/platform/system.hpp"
@@ -21,7 +22,7 @@ namespace memninja {
 
 namespace {
 
-enum LongOptionCode { kVersionOption = 1, kQuietOption, kMemoryOption };
+enum LongOptionCode { kVersionOption = 1, kQuietOption, kMemoryOption, kStatusOption };
 
 int default_jobs() {
   const int cores = usable_cores();
@@ -39,6 +40,7 @@ options:
   --version      print the version ("{}")
   -v, --verbose  print whole commands
   --quiet        print only what commands print
+  --status FMT   the status line, such as '[$finished/$total] $description'
 
   -C DIR   work in DIR
   -f FILE  read this manifest [build.ninja]
@@ -74,7 +76,8 @@ class RequestReader {
                          {"version", kVersionOption},
                          {"verbose", 'v'},
                          {"quiet", kQuietOption},
-                         {"memory", kMemoryOption, true}});
+                         {"memory", kMemoryOption, true},
+                         {"status", kStatusOption, true}});
     while (!request.tool && !request.exit_code) {
       const auto option = reader.next();
       if (!option) break;
@@ -108,6 +111,7 @@ class RequestReader {
         request.tool = value;
         break;
       case kMemoryOption: options.cap = {parse_memory_amount(value, "--memory"), own_process().value}; break;
+      case kStatusOption: options.status = read_status_option(value); break;
       case kVersionOption:
         print(text("{}\n", kVersionLine));
         request.exit_code = 0;

@@ -66,6 +66,7 @@ Builder::Result Builder::run(Runner& runner) {
 Builder::Result Builder::work(Runner& runner) {
   for (;;) {
     const Plan::Changes changes = plan_.advance();
+    status_.explain(scanner_.take_explanations({}));
     for (const EdgeId edge : changes.added) status_.planned(logged_duration(edge));
     for (const EdgeId edge : changes.dropped) status_.dropped(logged_duration(edge));
     if (plan_.commands_left() == 0) return {};

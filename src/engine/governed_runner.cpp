@@ -38,14 +38,12 @@ GovernedRunner::GovernedRunner(const Surroundings& around)
       slots_(std::clamp(open_file_limit() - kOwnOpenFiles, 1, options_.jobs)),
       profiler_(options_.profiles),
       catalog_(graph_, plan_, profiler_),
-      subprocesses_(make_subprocesses(around.journal.path())),
+      journal_(around.journal),
       governor_({slots_, 1, graph_.pool_depths()}, options_.cap,
                 [this](ProcessId process, bool on) { subprocesses_->guard(process, on); }),
       start_limiter_(options_.max_load, around.jobserver),
       recorder_(around.record_paths, {catalog_.directory(), governor_->now(), slots_, graph_.pool_depths()}),
-      recorded_(graph_.edges.size()) {
-  around.journal.name_guardian(subprocesses_->guardian());
-}
+      recorded_(graph_.edges.size()) {}
 
 GovernedRunner::~GovernedRunner() {
   for (const JobId job : recorder_.open_jobs()) close(job);
@@ -63,6 +61,11 @@ void GovernedRunner::update(const Plan::Changes& changes) {
 }
 
 Runner::State GovernedRunner::step(Client& client, bool may_start) {
+  if (!subprocesses_) {
+    // It catches signals. Until here they end the program at once, however long the plan takes.
+    subprocesses_ = make_subprocesses(journal_.path());
+    journal_.name_guardian(subprocesses_->guardian());
+  }
   const Seconds next_tick = governor_.keep_ticking();
   start_jobs(client, may_start);
   report_news();
@@ -113,6 +116,7 @@ void GovernedRunner::start(const Decision& decision, Client& client) {
   }
   start_limiter_.spawn_succeeded();
   running_[job] = output_before;
+  catalog_.look_for_cache(job);
   governor_->started(decision,
                      {process, console, info.in_daemon ? info.source : "", info.in_daemon ? catalog_.directory() : ""});
   diagnose("started {}", catalog_.name(job));
@@ -144,6 +148,7 @@ void GovernedRunner::report_news() {
 }
 
 void GovernedRunner::abort() {
+  if (!subprocesses_) return;
   subprocesses_->interrupt_all([&] { governor_->give_up(); });
   governor_.stop_ticking();
   report_news();

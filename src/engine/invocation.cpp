@@ -50,7 +50,7 @@ void Invocation::start_scan() {
   scanner_ = std::make_unique<Scanner>(workspace_->graph(), disk_, workspace_->build_log(), workspace_->deps_log(),
                                        options_.explain);
   scanner_->use(workspace_->stat_ahead());
-  plan_ = std::make_unique<Plan>(workspace_->graph(), disk_, *scanner_);
+  plan_ = std::make_unique<Plan>(workspace_->graph(), *scanner_);
 }
 
 bool Invocation::rebuild_manifest() {
@@ -73,11 +73,12 @@ bool Invocation::rebuild_manifest() {
 void Invocation::join_jobserver() {
   const std::string makeflags = environment("MAKEFLAGS").value_or("");
   const JobserverOffer offer = read_makeflags(makeflags);
-  if (offer.kind == JobserverOffer::Kind::kPipe)
-    report_warning(text("Ignoring jobserver: Pipe-based protocol is not supported! [{}]", makeflags));
+  if (offer.kind == JobserverOffer::Kind::kClosedPipe)
+    report_warning(
+        text("Ignoring jobserver: make did not pass its pipe on; start the recipe with '+' [{}]", makeflags));
   if (offer.kind == JobserverOffer::Kind::kMalformed)
     report_warning(text("Ignoring jobserver: '{}' names no FIFO [{}]", offer.value, makeflags));
-  if (offer.kind != JobserverOffer::Kind::kFifo) return;
+  if (offer.kind != JobserverOffer::Kind::kUsable) return;
   if (options_.verbosity != Verbosity::kQuiet) report_notice(text("Jobserver mode detected: {}", makeflags));
   try {
     jobserver_ = connect_to_jobserver(offer.value);
@@ -94,6 +95,7 @@ int Invocation::build_targets(std::span<const std::string> names) {
     for (const NodeId target : targets) plan_->add_target(target);
   });
   if (plan_->commands_left() == 0) {
+    reporter_.status().explain(scanner_->take_explanations({}));
     reporter_.no_work();
     return 0;
   }

@@ -42,7 +42,8 @@ NodeId find_target(Graph& graph, const DepsLog* deps, std::string_view name) {
   const bool wants_user = path.ends_with('^');
   if (wants_user) path.pop_back();
   const bool is_logged = deps != nullptr && deps->find_path(path);
-  const NodeId node = is_logged ? graph.intern(path) : graph.find(path);
+  NodeId node = is_logged ? graph.intern(path) : graph.find(path);
+  if (!node) node = graph.find(canonical_path(join_path(graph.root_scope().variable("builddir"), path)));
   if (!node) refuse_target(graph, deps, path);
   return wants_user ? first_user(graph, deps, node) : node;
 }

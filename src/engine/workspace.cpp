@@ -12,7 +12,7 @@
 namespace memninja {
 
 Workspace::Workspace(Disk& disk, std::string_view manifest, bool keep_phony_cycles, bool wants_logs) : disk_(disk) {
-  ManifestOptions options{.read = [&](std::string_view path) { return disk.read(path); },
+  ManifestOptions options{.read = [&](std::string_view path) { return disk.read_text(path); },
                           .warn = report_warning,
                           .keep_phony_cycles = keep_phony_cycles};
   if (wants_logs) options.on_long_manifest = [this] { start_reading_ahead(); };

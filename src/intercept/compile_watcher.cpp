@@ -105,6 +105,7 @@ void CompileWatcher::adopt(const ProcessSample& process, bool is_compile, int sl
       is_compile ? read_arguments(tree_->arguments(process.id), nvcc_flags_) : CommandInfo{.program = process.name};
   const std::string output = command.output.empty() ? process.name : command.output;
   watched.profiled = profiler_.describe(std::move(command), {watched.directory, output});
+  profiler_.look_for_cache(watched.profiled.command);
   // make compiles one project in many directories.
   if (watched.profiled.key.project.starts_with(directory_ + "/")) watched.profiled.key.project = directory_;
   watched.spec = profiler_.specify(watched.profiled, watched.profiled.command.is_compiler());

@@ -134,6 +134,10 @@ const char* Lexer::skip_escape(const char* dollar) {
     while (*at == ' ') ++at;
     return at;
   }
+  if (*at == '^') {
+    if (allows_newline_escape_) return at + 1;
+    refuse("using $^ escape requires specifying 'ninja_required_version' with version greater or equal 1.14");
+  }
   if (*at == '{') {
     const char* end = skip_name(at + 1);
     if (end > at + 1 && *end == '}') return end + 1;

@@ -112,11 +112,12 @@ class ManifestParser {
     lexer.unread();
     const std::string_view name = lexer.name();
     const std::string_view value = expand(lexer, lexer.assignment(), scope);
-    if (name == "ninja_required_version") check_version(value);
+    if (name == "ninja_required_version") lexer.allow_newline_escape(check_version(value) >= std::pair(1, 14));
     scope.set_variable(name, value);
   }
 
-  void check_version(std::string_view required) const {
+  /// Returns its major and minor number.
+  [[nodiscard]] std::pair<int, int> check_version(std::string_view required) const {
     std::string_view rest = required;
     const int major = leading_number<int>(take_until(rest, '.'));
     if (major < kNinjaMajor) {
@@ -128,6 +129,7 @@ class ManifestParser {
       fatal("ninja version ({}) incompatible with build file ninja_required_version version ({}).", kNinjaVersion,
             required);
     }
+    return {major, leading_number<int>(rest)};
   }
 
   void parse_pool(Lexer& lexer, const Scope& scope) {

@@ -181,7 +181,7 @@ std::vector<EdgeId> Plan::dependents_of(NodeId node) const {
 }
 
 void Plan::extend(NodeId dyndep) {
-  const DyndepFile additions = load_dyndep(graph_, disk_, dyndep);
+  const DyndepFile additions = scanner_.load_dyndep_file(dyndep);
   const std::vector<EdgeId> dependents = dependents_of(dyndep);
   scan_again(dependents);
   const std::set<EdgeId> planned_before(dependents.begin(), dependents.end());

@@ -87,7 +87,10 @@ bool Scanner::enter(NodeId node) {
     return false;
   }
   if (edges_[edge].mark == Mark::kDone) return false;
-  if (edges_[edge].mark == Mark::kOnStack) refuse_cycle(node);
+  if (edges_[edge].mark == Mark::kOnStack) {
+    break_cycle(node);
+    return true;
+  }
   edges_[edge].mark = Mark::kOnStack;
   edges_[edge].settled = false;
   stack_.push_back({node, edge});
@@ -104,7 +107,7 @@ void Scanner::prepare(const Frame& frame) {
   const Edge& edge = graph_.edges[frame.edge];
   if (edge.dyndep && graph_.nodes[edge.dyndep].dyndep_pending) {
     const EdgeId producer = graph_.nodes[edge.dyndep].producer;
-    if (!producer || edges_[producer].settled) load_dyndep(graph_, disk_, edge.dyndep);
+    if (!producer || edges_[producer].settled) load_dyndep_file(edge.dyndep);
     nodes_.grow(graph_.nodes.size());
   }
   for (const NodeId output : edge.outputs) {
@@ -140,6 +143,7 @@ bool Scanner::visit_inputs(Frame& frame) {
 void Scanner::conclude(const Frame& frame) {
   const Edge& edge = graph_.edges[frame.edge];
   const bool dirty = frame.dirty || must_run(frame.edge);
+  if (const auto cycle = cycles_.extract(frame.edge); cycle && !dirty) throw Error(cycle.mapped());
   if (dirty) {
     for (const NodeId output : edge.outputs) nodes_[output].dirty = true;
   }
@@ -166,7 +170,7 @@ bool Scanner::must_run(EdgeId id) {
     if (!edge.phony) {
       if (is_stale(id, output, newest)) return true;
     } else if (!state.exists) {
-      if (edge.inputs.empty()) return true;
+      if (edge.inputs.empty() && edge.validations.empty()) return true;
       state.mtime = std::max(state.mtime, newest_mtime);
     }
   }
@@ -206,13 +210,33 @@ bool Scanner::is_stale(EdgeId id, NodeId output, NodeId newest) {
   return false;
 }
 
-void Scanner::refuse_cycle(NodeId node) const {
+DyndepFile Scanner::load_dyndep_file(NodeId file) {
+  explain({}, "loading dyndep file '{}'", graph_.path(file));
+  return load_dyndep(graph_, disk_, file);
+}
+
+// A command that runs again reports its inputs anew, and the #include that closed the cycle may be gone by then.
+void Scanner::break_cycle(NodeId node) {
   const EdgeId edge = graph_.nodes[node].producer;
   const auto start = std::ranges::find(stack_, edge, &Frame::edge);
   std::string cycle(graph_.path(node));
   for (auto frame = start + 1; frame != stack_.end(); ++frame) cycle.append(" -> ").append(graph_.path(frame->node));
   const bool phony_cycle = start + 1 == stack_.end() && graph_.edges[edge].may_be_phony_cycle();
-  fail("dependency cycle: {} -> {}{}", cycle, graph_.path(node), phony_cycle ? " [-w phonycycle=err]" : "");
+  cycle = text("dependency cycle: {} -> {}{}", cycle, graph_.path(node), phony_cycle ? " [-w phonycycle=err]" : "");
+  for (const auto kept = static_cast<std::size_t>(start - stack_.begin()); stack_.size() > kept; stack_.pop_back()) {
+    const Frame& frame = stack_.back();
+    EdgeState& state = edges_[frame.edge];
+    const auto index = inputs(frame.edge).discovered_index(frame.next_input);
+    if (frame.stage == Frame::Stage::kInputs && index) {
+      std::vector<NodeId> others(state.discovered.begin(), state.discovered.end());
+      others.erase(others.begin() + static_cast<std::ptrdiff_t>(*index));
+      state.discovered = graph_.arena.keep_all(others);
+      cycles_.emplace(frame.edge, cycle);
+      return;
+    }
+    state.mark = Mark::kUnseen;
+  }
+  throw Error(cycle);
 }
 
 std::vector<std::string> Scanner::take_explanations(EdgeId edge) {

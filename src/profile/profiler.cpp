@@ -35,14 +35,14 @@ Profiler::Profiler(const std::optional<std::string>& seed_path)
     : estimator_(ProfileStore::default_path(), read_seed(seed_path)) {}
 
 // Distributions put links named `c++` to ccache first on PATH.
-bool Profiler::is_link_to_cache(const std::string& program) {
-  const auto [known, is_new] = links_to_caches_.try_emplace(program);
-  if (is_new) known->second = is_compiler_cache(file_name(resolve_program(program)));
-  return known->second;
+void Profiler::look_for_cache(CommandInfo& command) {
+  if (!command.is_compiler() || command.cached) return;
+  const auto [known, is_new] = links_to_caches_.try_emplace(command.program);
+  if (is_new) known->second = is_compiler_cache(file_name(resolve_program(command.program)));
+  command.cached = known->second;
 }
 
 ProfiledCommand Profiler::describe(CommandInfo command, const Context& context) {
-  if (command.is_compiler() && !command.cached) command.cached = is_link_to_cache(command.program);
   const bool is_readable = !command.source.empty() && context.has_source_yet;
   const FileHead head =
       is_readable ? read_file_head(join_path(context.directory, command.source), kSourceHeadSize) : FileHead{};

@@ -19,17 +19,20 @@ constexpr Seconds kWorthDetails = 1;
 constexpr std::size_t kMostRows = 8;
 
 bool wants_colour() {
-  if (setting("NO_COLOR")) return false;
-  return is_capable_terminal(Stream::kOutput) || environment("CLICOLOR_FORCE").value_or("0") != "0";
+  const auto is_on = [](const char* name) { return environment(name).value_or("0") != "0"; };
+  return is_on("FORCE_COLOR") ||
+         (!is_on("NO_COLOR") && (is_capable_terminal(Stream::kOutput) || is_on("CLICOLOR_FORCE")));
 }
 
 }  // namespace
 
 Status::Status(const BuildOptions& options)
     : options_(options),
-      format_(environment("NINJA_STATUS").value_or("[%f/%t] ")),
-      format_shows_memory_(contains(format_, "%{")),
-      has_own_format_(environment("NINJA_STATUS")),
+      formats_(options.status.empty() ? std::vector<std::string>{environment("NINJA_STATUS").value_or("[%f/%t] "), ""}
+                                      : options.status),
+      format_shows_memory_(
+          std::ranges::any_of(formats_, [](const std::string& format) { return contains(format, "%{"); })),
+      has_own_format_(environment("NINJA_STATUS") || !options.status.empty()),
       colour_(wants_colour()),
       printer_(options.verbosity == Verbosity::kNormal && is_capable_terminal(Stream::kOutput)) {}
 
@@ -68,10 +71,13 @@ void Status::finished(CommandReport& report, std::optional<Seconds> earlier, Sec
   --progress_.running;
 }
 
+void Status::explain(const std::vector<std::string>& reasons) {
+  if (!reasons.empty()) print_output("");
+  for (const std::string& reason : reasons) print_to_stderr(text("{} explain: {}\n", program_name(), reason));
+}
+
 void Status::print_status(CommandReport& report) {
-  if (!report.explanations.empty()) print_output("");
-  for (const std::string& reason : report.explanations)
-    print_to_stderr(text("{} explain: {}\n", program_name(), reason));
+  explain(report.explanations);
   if (options_.verbosity == Verbosity::kQuiet) return;
   subject_ =
       report.description.empty() || options_.verbosity == Verbosity::kVerbose ? report.command : report.description;
@@ -82,15 +88,17 @@ bool Status::may_show_details() const { return printer_.is_smart() && !has_own_f
 
 void Status::draw(bool with_details) {
   progress_.elapsed = elapsed();
-  std::string line = format_status(format_, progress_);
+  std::string line = format_status(formats_.front(), progress_);
   const MemoryStatus& memory = progress_.memory;
   shows_details_ = with_details && may_show_details() && !printer_.is_console_lent();
-  if (printer_.is_smart() && !format_shows_memory_ && memory.holds_jobs_back()) {
+  if (printer_.is_smart() && !format_shows_memory_ && options_.status.empty() && memory.holds_jobs_back()) {
     line += text("({}, {}) ", format_status("%w", progress_), memory.describe());
   } else if (shows_details_ && memory.time_left) {
     line += format_status("(%{left} left) ", progress_);
   }
-  printer_.print_status(line += subject_, std::span(rows_).first(shows_details_ ? rows_.size() : 0));
+  for (const std::string& format : std::span(formats_).subspan(1))
+    line.append(subject_).append(format_status(format, progress_));
+  printer_.print_status(std::move(line), std::span(rows_).first(shows_details_ ? rows_.size() : 0));
 }
 
 void Status::show_plain_line() {

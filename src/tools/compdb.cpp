@@ -43,18 +43,27 @@ std::string with_response_file_inlined(const Graph& graph, const Edge& edge, std
 
 int print_compdb(const Graph& graph, const std::vector<EdgeId>& edges, bool inline_response_files) {
   const std::string directory = compdb_text(current_directory());
+  std::vector<bool> validates(graph.nodes.size());
+  for (const Edge& edge : graph.edges) {
+    for (const NodeId validation : edge.validations) validates[validation.value] = true;
+  }
+  const auto only_validates = [&](NodeId output) { return validates[output.value] && !graph.nodes[output].consumed; };
   std::string_view separator;
   print("[");
   for (const EdgeId id : edges) {
     const Edge& edge = graph.edges[id];
-    if (edge.inputs.empty()) continue;
+    if (edge.inputs.empty() || std::ranges::all_of(edge.outputs, only_validates)) continue;
     std::string command = edge_variable(graph, edge, RuleKey::kCommand);
     if (inline_response_files) command = with_response_file_inlined(graph, edge, std::move(command));
-    print(
-        text("{}\n  {{\n    \"directory\": \"{}\",\n    \"command\": \"{}\",\n    \"file\": \"{}\",\n    \"output\": "
-             "\"{}\"\n  }}",
-             std::exchange(separator, ","), directory, compdb_text(command),
-             compdb_text(graph.path(edge.inputs.front())), compdb_text(graph.name(id))));
+    const std::string head = text("\n  {{\n    \"directory\": \"{}\",\n    \"command\": \"{}\",\n    \"file\": \"",
+                                  directory, compdb_text(command));
+    const std::string tail = text("\",\n    \"output\": \"{}\"\n  }}", compdb_text(graph.name(id)));
+    for (const NodeId input : edge.inputs) {
+      print(std::exchange(separator, ","));
+      print(head);
+      print(compdb_text(graph.path(input)));
+      print(tail);
+    }
   }
   print("\n]\n");
   return 0;

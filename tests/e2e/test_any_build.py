@@ -87,9 +87,8 @@ def test_without_ptrace_a_held_compiler_stays_held_and_does_not_outlive_memninja
 
 
 def test_a_compile_that_the_kernel_kills_is_named(project, limits):
-    done = project.build_under(
-        200, "sh", "-c", "./c++ 400 1000 1 -c big.cpp -o big.o || { rm big.o; exit 1; }", tool=MEMNINJA_RUN
-    )
+    script = "./c++ 400 1000 1 -c big.cpp -o big.o || { rm big.o; exit 1; }"
+    done = project.build_under(200, *WITHOUT_PTRACE, MEMNINJA_RUN, "sh", "-c", script, tool="env")
     assert "big.cpp, and memory was the cause" in done.stderr
 
 

@@ -11,7 +11,7 @@ def test_messages_follow_the_name_it_is_called_by(project):
     (project / "ninja").symlink_to(MEMNINJA)
     assert project.build(tool="./ninja").stdout == "ninja: no work to do.\n"
     assert project.build().stdout == "memninja: no work to do.\n"
-    assert project.build("--version", MEMNINJA_MEMORY="nonsense").stdout.startswith("1.13.2.memninja-")
+    assert project.build("--version", MEMNINJA_MEMORY="nonsense").stdout.startswith("1.14.0.memninja-")
 
 
 def test_no_color_beats_forced_colour(project):

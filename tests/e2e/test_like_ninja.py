@@ -4,7 +4,7 @@ import signal
 import sys
 
 import pytest
-from rig import BIN, MEMNINJA, need, processes_in, wait_until
+from rig import BIN, MEMNINJA, WITHOUT_PTRACE, need, processes_in, wait_until
 
 FCNTL = 72
 LAZY = """import mmap, time
@@ -77,7 +77,8 @@ def test_it_does_not_wait_for_memory_that_its_own_files_hold(project, limits, tm
     shared = f"/dev/shm/{tmp_path_factory.mktemp('files').name}-{id(project)}"
     project.edge("fill", f"head -c 200M /dev/zero > {shared}")
     project.edge("a.o", "./c++ 150 300 100 -c a.cpp -o a.o", "fill")
-    done = project.script_under(300, f"trap 'rm {shared}' EXIT; timeout 60 $MEMNINJA_PROGRAM")
+    launcher = " ".join(map(str, WITHOUT_PTRACE))
+    done = project.script_under(300, f"trap 'rm {shared}' EXIT; timeout 60 {launcher} $MEMNINJA_PROGRAM")
     assert (
         done.returncode == 137
         and "files in memory hold 2" in done.stderr

@@ -15,6 +15,7 @@ def test_paged_memory_behaves_as_anonymous_memory(project, seed):
     assert int(re.search(r"parks=(\d+)", done.stderr)[1]) >= 5
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_real_compile_that_needs_twice_the_limit_gives_the_same_bytes(project, limits, name):
     need("nvcc", WORKLOADS[name].command.split()[0])

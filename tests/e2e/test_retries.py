@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from capped import SCRIPT
-from rig import HEAVY_SOURCE, need, next_tick, ninja, processes_in, wait_until
+from rig import HEAVY_SOURCE, MEMNINJA, WITHOUT_PTRACE, need, next_tick, ninja, processes_in, wait_until
 
 # The first time, it moves into a cgroup that is too small and that memninja cannot see, so the kernel really kills.
 TRAP = """#!/bin/sh
@@ -96,7 +96,8 @@ def test_without_evidence_or_on_the_console_nothing_is_run_again(project, comman
 @pytest.mark.parametrize("command", ["./tool 400 1 1 -o out", "echo >> log && ./c++ 400 1 1 -o out"])
 def test_any_other_command_that_the_kernel_kills_fails_and_names_memory(project, limits, command):
     project.edge("out", command)
-    done = project.build_under(200)
+    # With ptrace, the compiler would run from disk.
+    done = project.build_under(200, *(WITHOUT_PTRACE if "c++" in command else ()), MEMNINJA, tool="env")
     assert (done.returncode, done.oom_kills, project.starts()) == (137, 1, ["out"])
     assert "killed for lack of memory" in done.stderr and not (project / "out").exists()
 
@@ -166,9 +167,9 @@ def test_a_compiler_that_is_always_killed_runs_four_times(project):
     assert (project / "runs").read_text() == "\n" * 4
 
 
-def test_a_job_that_cannot_fit_is_explained(project, limits):
+def test_a_job_that_can_neither_fit_nor_be_paged_is_explained(project, limits):
     project.hogs(1, 250, 1000, program="./nvcc", flags="-O0")
-    done = project.build_under(200)
+    done = project.build_under(200, *WITHOUT_PTRACE, MEMNINJA, tool="env")
     assert done.returncode != 0 and "optimisation" not in done.stderr
     assert len(project.starts()) == 1 and not (project / "job0.o").exists()
     for words in ("job0.cpp does not fit", "it reached 1", "The limit is 200 MiB", "cgroup", "What would help"):

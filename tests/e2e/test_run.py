@@ -136,6 +136,6 @@ def test_a_failure_that_the_command_put_up_with_is_not_blamed(project):
 
 
 def test_a_failure_for_lack_of_memory_says_so(project, limits):
-    project.hogs(1, 400)
+    project.hogs(1, 1000, 3000)
     done = project.build_under(200, "sh", "-c", "ninja >/dev/null 2>&1", tool=MEMNINJA_RUN)
     assert "job0.cpp, and memory was the cause" in done.stderr and "The limit is 200 MiB" in done.stderr

@@ -21,7 +21,7 @@ void dry_run(FakeDisk& disk) {
   Workspace workspace(disk, "build.ninja", false, false);
   workspace.open_logs(true);
   Scanner scanner(workspace.graph(), disk, workspace.build_log(), workspace.deps_log(), true);
-  Plan plan(workspace.graph(), disk, scanner);
+  Plan plan(workspace.graph(), scanner);
   for (const NodeId target : workspace.graph().default_targets()) plan.add_target(target);
   const BuildOptions options{.dry_run = true};
   Reporter reporter(options, nullptr);

@@ -66,7 +66,7 @@ struct Project {
     Workspace workspace(disk, "build.ninja", false, false);
     workspace.open_logs(true);
     Scanner scanner(workspace.graph(), disk, workspace.build_log(), workspace.deps_log(), false);
-    Plan plan(workspace.graph(), disk, scanner);
+    Plan plan(workspace.graph(), scanner);
     for (const NodeId target : workspace.graph().default_targets()) plan.add_target(target);
     Reporter reporter(options, nullptr);
     FakeRunner runner(disk);

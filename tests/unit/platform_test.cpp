@@ -131,7 +131,7 @@ TEST_CASE("a process tree is found with and without the kernel's lists of childr
 
 TEST_CASE("the last jobserver in MAKEFLAGS counts") {
   CHECK(read_makeflags("-j4 --jobserver-auth=3,4 --jobserver-auth=fifo:/tmp/f").value == "/tmp/f");
-  CHECK(read_makeflags("--jobserver-auth=3,4").kind == JobserverOffer::Kind::kPipe);
+  CHECK(read_makeflags("--jobserver-auth=83,84").kind == JobserverOffer::Kind::kClosedPipe);
   CHECK(read_makeflags("kn --jobserver-auth=fifo:/tmp/f").kind == JobserverOffer::Kind::kNone);
 }
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "memninja/base/format.hpp"
 #include "memninja/base/hash.hpp"
@@ -43,6 +44,8 @@ struct BuildOptions {
   bool keep_depfiles = false;
   bool keep_response_files = false;
   bool keep_phony_cycles = false;
+  /// The status line of `--status`, as formats of NINJA_STATUS with the description between them.
+  std::vector<std::string> status{};
   std::optional<MemoryCap> cap{};
   /// A file of exported profiles to start from.
   std::optional<std::string> profiles{};

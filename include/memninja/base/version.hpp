@@ -7,11 +7,11 @@
 namespace memninja {
 
 /// The ninja release whose behaviour memninja has.
-constexpr std::string_view kNinjaVersion = "1.13.2";
+constexpr std::string_view kNinjaVersion = "1.14.0";
 constexpr int kNinjaMajor = 1;
-constexpr int kNinjaMinor = 13;
+constexpr int kNinjaMinor = 14;
 
 /// What `--version` prints. meson-python accepts a suffix only after a dot.
-constexpr std::string_view kVersionLine = "1.13.2.memninja-" MEMNINJA_VERSION;
+constexpr std::string_view kVersionLine = "1.14.0.memninja-" MEMNINJA_VERSION;
 
 }  // namespace memninja

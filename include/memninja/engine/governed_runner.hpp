@@ -58,6 +58,7 @@ class GovernedRunner final : public Runner {
   int slots_;
   Profiler profiler_;
   JobCatalog catalog_;
+  Journal& journal_;
   std::unique_ptr<Subprocesses> subprocesses_;
   LiveGovernor governor_;
   StartLimiter start_limiter_;

@@ -32,6 +32,8 @@ class JobCatalog {
   /// The source file if there is one, and else the output.
   [[nodiscard]] std::string name(JobId job) const;
 
+  void look_for_cache(JobId job) { profiler_.look_for_cache(entries_[job.value].profiled.command); }
+
  private:
   JobSpec specify(Entry& entry, bool with_history);
 

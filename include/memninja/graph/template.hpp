@@ -41,7 +41,7 @@ struct Template {
         take_until(rest, '\n');
         rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
       } else {
-        out += rest.front();
+        out += rest.front() == '^' ? '\n' : rest.front();
         rest.remove_prefix(1);
       }
       if (out.size() > kMaxExpansion) refuse_expansion();

@@ -35,6 +35,9 @@ class Lexer {
   /// `input` must be followed by a NUL, as a `Buffer` is.
   Lexer(std::string_view file_name, std::string_view input);
 
+  /// Accepts `$^` from here on.
+  void allow_newline_escape(bool on) { allows_newline_escape_ = on; }
+
   Token next();
   /// Steps back over the token that `next` returned.
   void unread() { cursor_ = token_; }
@@ -67,6 +70,7 @@ class Lexer {
   std::string_view input_;
   const char* cursor_;
   const char* token_;
+  bool allows_newline_escape_ = false;
 };
 
 }  // namespace memninja

@@ -20,7 +20,7 @@ class Plan {
     std::vector<EdgeId> ready;
   };
 
-  Plan(Graph& graph, Disk& disk, Scanner& scanner) : graph_(graph), disk_(disk), scanner_(scanner) {}
+  Plan(Graph& graph, Scanner& scanner) : graph_(graph), scanner_(scanner) {}
 
   /// Scans `target` and plans what it and its validations need. Throws if a source is missing.
   void add_target(NodeId target);
@@ -78,7 +78,6 @@ class Plan {
   }
 
   Graph& graph_;
-  Disk& disk_;
   Scanner& scanner_;
   Table<EdgeId, Entry> entries_;
   Table<NodeId, WaiterId> first_waiter_;

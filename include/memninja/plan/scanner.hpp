@@ -9,6 +9,7 @@
 #include "memninja/base/format.hpp"
 #include "memninja/logs/build_log.hpp"
 #include "memninja/plan/discovered_deps.hpp"
+#include "memninja/plan/dyndep_loader.hpp"
 #include "memninja/plan/stat_ahead.hpp"
 
 namespace memninja {
@@ -22,6 +23,10 @@ class InputList {
   [[nodiscard]] std::size_t size() const { return inputs_.size() + discovered_.size(); }
   /// How many come before the order-only ones.
   [[nodiscard]] std::size_t data_size() const { return declared_ + discovered_.size(); }
+  /// The place among the discovered inputs, if it is one of them.
+  [[nodiscard]] std::optional<std::size_t> discovered_index(std::size_t i) const {
+    return i >= declared_ && i < data_size() ? std::optional(i - declared_) : std::nullopt;
+  }
   NodeId operator[](std::size_t i) const {
     if (i < declared_) return inputs_[i];
     return i < data_size() ? discovered_[i - declared_] : inputs_[i - discovered_.size()];
@@ -62,7 +67,9 @@ class Scanner {
   /// Whether an edge none of whose inputs is dirty must run all the same.
   bool must_run(EdgeId id);
 
-  /// Removes and returns the reasons why the edge is dirty, for `-d explain`.
+  DyndepFile load_dyndep_file(NodeId file);
+
+  /// Removes and returns the reasons why the edge is dirty, for `-d explain`. No edge stands for the build as a whole.
   std::vector<std::string> take_explanations(EdgeId edge);
 
  private:
@@ -92,13 +99,14 @@ class Scanner {
   };
 
   void scan_from(NodeId start, std::vector<NodeId>& validations);
-  /// Returns whether it pushed a frame that must be worked off first.
+  /// Returns whether it changed the stack, whose top must be worked off first.
   bool enter(NodeId node);
   bool visit_dyndep(Frame& frame);
   void prepare(const Frame& frame);
   bool visit_inputs(Frame& frame);
   void conclude(const Frame& frame);
-  [[noreturn]] void refuse_cycle(NodeId node) const;
+  /// Throws unless a discovered input is part of the cycle. Then it goes back to that input, and leaves it out.
+  void break_cycle(NodeId node);
   NodeState& stat(NodeId node);
   bool is_stale(EdgeId id, NodeId output, NodeId newest);
 
@@ -117,6 +125,8 @@ class Scanner {
   Table<EdgeId, EdgeState> edges_;
   std::vector<Frame> stack_;
   std::vector<NodeId> former_sources_;
+  /// The error for each edge that lost an input to `break_cycle`, in case that edge turns out to be up to date.
+  std::map<EdgeId, std::string> cycles_;
   std::string command_;
   std::map<EdgeId, std::vector<std::string>> explanations_;
 };

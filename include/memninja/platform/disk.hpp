@@ -46,6 +46,8 @@ class Disk {
   virtual Mtime mtime(std::string_view path) = 0;
   virtual FileIdentity identity(std::string_view path) = 0;
   virtual FileContent read(std::string_view path) = 0;
+  /// The same, but it may stop anywhere after the first NUL.
+  virtual FileContent read_text(std::string_view path) { return read(path); }
   virtual void write(std::string_view path, std::string_view content) = 0;
   /// Creates or touches a file and returns its mtime, which is the file system's idea of now; 0 if it cannot.
   virtual Mtime stamp(std::string_view path) = 0;

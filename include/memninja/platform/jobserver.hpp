@@ -10,9 +10,9 @@ namespace memninja {
 
 /// What MAKEFLAGS says about GNU make's jobserver.
 struct JobserverOffer {
-  enum class Kind { kNone, kFifo, kPipe, kMalformed };
+  enum class Kind { kNone, kUsable, kClosedPipe, kMalformed };
   Kind kind = Kind::kNone;
-  /// The FIFO's path, or the value that could not be read.
+  /// A path to the jobserver, or the value that could not be read.
   std::string value{};
 };
 

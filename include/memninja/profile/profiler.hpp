@@ -39,6 +39,8 @@ class Profiler {
 
   ProfiledCommand describe(CommandInfo command, const Context& context);
   /// Leaves out what only a manifest knows, such as the pool. Without `history`, the store is not opened.
+  /// Finds out whether the program is a link to a compiler cache. It searches PATH, so it waits until the command runs.
+  void look_for_cache(CommandInfo& command);
   JobSpec specify(ProfiledCommand& profiled, bool with_history);
   Estimate estimate(const JobKey& key) { return estimator_.estimate(key, 0); }
   /// Runs many `specify` calls faster.
@@ -46,8 +48,6 @@ class Profiler {
   void learn(const ProfiledCommand& profiled, Observation run, Outcome outcome);
 
  private:
-  bool is_link_to_cache(const std::string& program);
-
   Estimator estimator_;
   std::unordered_map<std::string, FamilyId> families_;
   std::unordered_map<std::string, bool> links_to_caches_;

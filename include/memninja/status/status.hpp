@@ -34,6 +34,7 @@ class Status {
   void failed(const CommandReport& report, std::string_view outputs, int code);
   void show_output(std::string_view output);
 
+  void explain(const std::vector<std::string>& reasons);
   /// A line of memninja's own, on stderr.
   void aside(std::string_view message);
   /// Whether `show_memory` would draw anything. It is worth asking, since the time left is slow to work out.
@@ -58,7 +59,8 @@ class Status {
   [[nodiscard]] bool may_show_details() const;
 
   const BuildOptions& options_;
-  std::string format_;
+  /// The description goes between them.
+  std::vector<std::string> formats_;
   bool format_shows_memory_;
   bool has_own_format_;
   bool colour_;

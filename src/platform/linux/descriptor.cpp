@@ -3,11 +3,13 @@
 #include "descriptor.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 
+#include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 
 namespace memninja {
@@ -42,6 +44,20 @@ std::string Descriptor::read_short() const {
   std::array<char, 1024> content;
   return {content.data(),
           static_cast<std::size_t>(std::max<ssize_t>(::pread(number_, content.data(), content.size(), 0), 0))};
+}
+
+void give_to_user(std::string_view path, std::string_view model) {
+  struct stat owner {};
+  if (::geteuid() != 0 ||
+      (::stat(std::string(model).c_str(), &owner) != 0 &&
+       ::stat(join_path(parent_path(path), ".").c_str(), &owner) != 0) ||
+      owner.st_uid == 0)
+    return;
+  // A link could lead to a file that is not the user's to have.
+  const Descriptor file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  if (::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1 && status.st_uid == 0)
+    std::ignore = ::fchown(file.get(), owner.st_uid, owner.st_gid);
 }
 
 std::error_code last_error() { return {errno, std::generic_category()}; }

@@ -37,6 +37,10 @@ class Descriptor {
   int number_ = -1;
 };
 
+/// Under sudo, gives a new file to the owner of `model`, or of its own directory, who must be able to build there
+/// later.
+void give_to_user(std::string_view path, std::string_view model = {});
+
 /// The error in `errno`.
 std::error_code last_error();
 

@@ -1,4 +1,4 @@
-// The client of GNU make's jobserver, on a FIFO.
+// The client of GNU make's jobserver, on a FIFO, on a pipe or on a character device.
 
 #include "memninja/platform/jobserver.hpp"
 
@@ -13,6 +13,23 @@
 
 namespace memninja {
 
+namespace {
+
+/// make names its pipe even where it has closed it. The numbers may then be files of our own, which no child inherits.
+JobserverOffer offer_of_pipe(int reader, int writer) {
+  const auto inherited_pipe = [](int number) {
+    struct stat status {};
+    return ::fcntl(number, F_GETFD) == 0 && ::fstat(number, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino
+                                                                                                      : 0;
+  };
+  if (reader == writer || inherited_pipe(reader) == 0 || inherited_pipe(reader) != inherited_pipe(writer))
+    return {JobserverOffer::Kind::kClosedPipe};
+  // Opening it anew lets us read without waiting, and leaves the mode of make's own descriptor alone.
+  return {JobserverOffer::Kind::kUsable, text("/proc/self/fd/{}", reader)};
+}
+
+}  // namespace
+
 JobserverOffer read_makeflags(std::string_view makeflags) {
   using Kind = JobserverOffer::Kind;
   JobserverOffer offer;
@@ -26,9 +43,9 @@ JobserverOffer read_makeflags(std::string_view makeflags) {
     const auto reader = parse_number<int>(value.substr(0, comma));
     const auto writer = comma == std::string_view::npos ? std::nullopt : parse_number<int>(value.substr(comma + 1));
     if (reader && writer) {
-      offer = {name == "--jobserver-auth" && (*reader < 0 || *writer < 0) ? Kind::kNone : Kind::kPipe};
+      offer = *reader < 0 || *writer < 0 ? JobserverOffer() : offer_of_pipe(*reader, *writer);
     } else if (name == "--jobserver-auth" && value.starts_with("fifo:")) {
-      offer = {Kind::kFifo, std::string(value.substr(5))};
+      offer = {Kind::kUsable, std::string(value.substr(5))};
     } else {
       offer = {Kind::kMalformed, std::string(value)};
     }
@@ -54,7 +71,8 @@ FifoJobserver::FifoJobserver(const std::string& path) : reader_(path, O_RDONLY |
   if (path.empty()) fail("Empty fifo path");
   if (!reader_) fail("Error opening fifo for reading: {}", last_error().message());
   struct stat status {};
-  if (::fstat(reader_.get(), &status) != 0 || !S_ISFIFO(status.st_mode)) fail("Not a fifo path: {}", path);
+  if (::fstat(reader_.get(), &status) != 0 || !(S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
+    fail("Not a fifo path: {}", path);
   writer_ = Descriptor(path, O_WRONLY | O_NONBLOCK);
   if (!writer_) fail("Error opening fifo for writing: {}", last_error().message());
 }
@@ -62,10 +80,9 @@ FifoJobserver::FifoJobserver(const std::string& path) : reader_(path, O_RDONLY |
 int FifoJobserver::hold_for(int jobs) {
   const auto wanted = static_cast<std::size_t>(std::max(jobs - 1, 0));
   for (char token = 0; tokens_.size() < wanted && ::read(reader_.get(), &token, 1) == 1;) tokens_ += token;
-  if (tokens_.size() > wanted) {
-    if (const auto error = writer_.write_all(std::string_view(tokens_).substr(wanted)))
-      diagnose("returning tokens: {}", error.message());
-    tokens_.resize(wanted);
+  // A device may count each write as one token.
+  for (; tokens_.size() > wanted; tokens_.pop_back()) {
+    if (const auto error = writer_.write_all({&tokens_.back(), 1})) diagnose("returning a token: {}", error.message());
   }
   return static_cast<int>(tokens_.size()) + 1;
 }

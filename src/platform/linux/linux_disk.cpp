@@ -23,6 +23,9 @@ constexpr Bytes kMaxFileSize = 2 * kGiB;
 /// A pipe or device has no size, and may have no end.
 constexpr Bytes kMaxStreamSize = 128 * kMiB;
 
+/// Small enough to be searched while it is still in the processor's cache.
+constexpr std::size_t kTextChunk = 256 << 10;
+
 /// A path with a NUL after it, without an allocation.
 class CPath {
  public:
@@ -62,6 +65,7 @@ class PosixAppender final : public Appender {
  public:
   explicit PosixAppender(std::string_view path) : path_(path), file_(path, O_WRONLY | O_CREAT | O_APPEND) {
     if (!file_) fail("opening {}: {}", path_, last_error().message());
+    give_to_user(path);
   }
 
   void append(std::string_view bytes) override {
@@ -94,19 +98,24 @@ class PosixDisk final : public Disk {
     return ::stat(CPath(path), &status) == 0 ? FileIdentity{status.st_ino, status.st_size} : FileIdentity{};
   }
 
-  FileContent read(std::string_view path) override {
+  FileContent read(std::string_view path) override { return read_file(path, false); }
+  FileContent read_text(std::string_view path) override { return read_file(path, true); }
+
+  static FileContent read_file(std::string_view path, bool stops_after_nul) {
     const Descriptor file(path, O_RDONLY);
     struct stat status {};
     if (!file || ::fstat(file.get(), &status) != 0) return {{}, last_error()};
     if (!S_ISREG(status.st_mode)) return read_stream(file);
     if (status.st_size > kMaxFileSize) return {{}, std::make_error_code(std::errc::file_too_large)};
-    const auto size = static_cast<std::size_t>(status.st_size);
+    auto size = static_cast<std::size_t>(status.st_size);
     Buffer buffer(size);
     prefer_huge_pages(buffer);
     std::size_t filled = 0;
     for (ssize_t count = 1; filled < size && count > 0; filled += static_cast<std::size_t>(count)) {
-      count = ::read(file.get(), buffer.data() + filled, size - filled);
+      count = ::read(file.get(), buffer.data() + filled,
+                     stops_after_nul ? std::min(size - filled, kTextChunk) : size - filled);
       if (count < 0) return {{}, last_error()};
+      if (stops_after_nul && std::memchr(buffer.data() + filled, 0, count) != nullptr) size = filled + count;
     }
     buffer.shrink(filled);
     return {std::move(buffer), {}};
@@ -125,6 +134,7 @@ class PosixDisk final : public Disk {
   }
 
   void rename(std::string_view from, std::string_view to) override {
+    give_to_user(from, to);
     if (std::rename(CPath(from), CPath(to)) != 0) fail("rename({}): {}", from, last_error().message());
   }
 

@@ -104,6 +104,7 @@ std::vector<std::string> private_places(const std::optional<std::string>& best) 
 
 std::unique_ptr<Appender> open_private_file(std::string_view path) {
   Descriptor file(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0600);
+  give_to_user(path);
   return file ? std::make_unique<BestEffortAppender>(std::move(file)) : nullptr;
 }
 
