@@ -39,7 +39,7 @@ def convert(build: Path, source_root: Path, memninja: str, step_s: float) -> lis
     recorded = [json.loads(line) for line in (build / ".memninja_record").read_text().splitlines()]
     jobs = {line["job"]: line for line in recorded if "job" in line}
     listed = json.loads(subprocess.check_output([memninja, "-t", "compdb"], cwd=build))
-    commands = {entry["output"]: entry for entry in listed}
+    commands = {entry["output"]: entry for entry in reversed(listed)}
     names = {id: f"{id}-{Path(job['output']).name}" for id, job in jobs.items() if job.get("class") == "compiler"}
 
     def compiled_inputs(id: int, seen: set[int]) -> list[str]:

@@ -106,3 +106,7 @@ def test_completion(project, shell, set_up):
         terminal.expect("target was built")
         terminal.type("memninja -t timel\t\n")
         terminal.expect("wrote timeline.html")
+        terminal.type("memninja -t memory --mark\tsome-t\t\n")
+        terminal.expect("| File | Peak |")
+        terminal.type("memninja -t profiles li\t\n")
+        terminal.expect("heaviest  project")

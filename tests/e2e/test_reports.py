@@ -152,3 +152,12 @@ def test_the_tools_outlive_the_directory_of_a_run(project, tmp_path):
     assert len(json.loads(run(MEMNINJA, "-t", "memory", "--json", cwd=tmp_path).stdout)["jobs"]) == 2
     assert "wrote" in run(MEMNINJA, "-t", "timeline", cwd=tmp_path).stdout
     assert "first build" in run(MEMNINJA, "-t", "simulate", "--last-run", cwd=tmp_path).stdout
+
+
+def test_the_page_has_a_verdict_the_real_limit_and_what_differs_in_the_names(project, limits):
+    for size in (64, 96, 128):
+        project.edge(f"flash_fwd_hdim{size}_sm80.o", f"./c++ 120 300 300 -c a{size}.cpp")
+    project.finishes_under(200, "-j3")
+    project.build("-t", "timeline")
+    document = render(project, "timeline.html")
+    assert "Memory held this build back. Twice the memory would save" in document and "200 MiB" in document
