@@ -16,6 +16,9 @@ Workspace::Workspace(Disk& disk, std::string_view manifest, bool keep_phony_cycl
                           .warn = report_warning,
                           .keep_phony_cycles = keep_phony_cycles};
   if (wants_logs) options.on_long_manifest = [this] { start_reading_ahead(); };
+  // Most builds set no `builddir`, so their logs can be read while the manifest is.
+  constexpr Bytes kWorthAThread = 64 * kKiB;
+  if (wants_logs && disk.identity(".ninja_deps").size > kWorthAThread) start_reading_ahead();
   parse_manifest(graph_, manifest, options);
 }
 
@@ -30,6 +33,8 @@ void Workspace::read_logs(const std::string& directory) {
 
 void Workspace::start_reading_ahead() {
   const std::string directory(graph_.root_scope().variable("builddir"));
+  if (directory_read_ahead_ == directory) return;
+  drop_stat_ahead();
   std::packaged_task<void()> reading([this, directory] {
     read_logs(directory);
     stat_ahead_ = std::make_unique<StatAhead>(disk_, *deps_log_);

@@ -40,6 +40,9 @@ void BuildLog::parse(std::string_view content) {
   version_ = version;
   ends_mid_line_ = !content.ends_with('\n');
   content = content.substr(0, content.rfind('\n') + 1);
+  const auto lines = static_cast<std::size_t>(std::ranges::count(content, '\n'));
+  entries_.reserve(lines);
+  index_.reserve(lines);
   while (!content.empty()) {
     std::string_view line = take_until(content, '\n');
     Entry entry;

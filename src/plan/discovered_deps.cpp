@@ -2,6 +2,8 @@
 
 #include "memninja/plan/discovered_deps.hpp"
 
+#include <utility>
+
 #include "memninja/base/error.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/graph/expand.hpp"
@@ -11,25 +13,34 @@ namespace memninja {
 
 DiscoveredDeps::Result DiscoveredDeps::load(const Edge& edge, Mtime output_mtime) {
   if (!edge_variable(graph_, edge, RuleKey::kDeps).empty())
-    return from_log(graph_.path(edge.outputs.front()), output_mtime);
+    return from_log(edge.outputs.front(), output_mtime);
   const std::string depfile = edge_variable(graph_, edge, RuleKey::kDepfile);
   return depfile.empty() ? Result{} : from_depfile(edge, depfile);
 }
 
-DiscoveredDeps::Result DiscoveredDeps::from_log(std::string_view output, Mtime output_mtime) {
-  const DepsLog::Record* record = log_.find(log_.find_path(output));
+LoggedPathId DiscoveredDeps::logged_id(NodeId node) {
+  if (std::exchange(generation_, log_.generation()) != log_.generation()) {
+    nodes_ = {};
+    logged_ids_ = {};
+  }
+  LoggedPathId& id = logged_ids_.reach(node);
+  if (!id) id = log_.find_path(graph_.path(node));
+  return id;
+}
+
+DiscoveredDeps::Result DiscoveredDeps::from_log(NodeId node, Mtime output_mtime) {
+  const std::string_view output = graph_.path(node);
+  const DepsLog::Record* record = log_.find(logged_id(node));
   if (record == nullptr) return {.problem = text("deps for '{}' are missing", output)};
   if (output_mtime > record->mtime) {
     return {.problem = text("stored deps info out of date for '{}' ({} vs {})", output, record->mtime, output_mtime)};
   }
-  if (generation_ != log_.generation()) nodes_ = {};
-  generation_ = log_.generation();
   nodes_.grow(log_.path_count());
   const auto inputs = graph_.arena.allocate<NodeId>(record->inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    NodeId& node = nodes_[record->inputs[i]];
-    if (!node) node = graph_.intern_kept(log_.path(record->inputs[i]));
-    inputs[i] = node;
+    const LoggedPathId id = record->inputs[i];
+    if (!nodes_[id]) logged_ids_.reach(nodes_[id] = graph_.intern_kept(log_.path(id))) = id;
+    inputs[i] = nodes_[id];
   }
   return {inputs};
 }

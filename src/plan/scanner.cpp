@@ -71,7 +71,8 @@ std::vector<EdgeId> Scanner::take_outdated_edges() {
 Scanner::NodeState& Scanner::stat(NodeId node) {
   NodeState& state = nodes_[node];
   if (!state.statted) {
-    state.mtime = ahead_ != nullptr ? ahead_->mtime(graph_.path(node)) : disk_.mtime(graph_.path(node));
+    const LoggedPathId logged = ahead_ != nullptr ? discovered_.logged_id(node) : LoggedPathId{};
+    state.mtime = logged ? ahead_->mtime(logged) : disk_.mtime(graph_.path(node));
     state.exists = state.mtime != 0;
     state.statted = true;
   }

@@ -8,16 +8,20 @@ namespace memninja {
 
 namespace {
 constexpr Mtime kNotStatted = INT64_MIN;
-}
+/// The scan is about to stat it, so the other thread moves on.
+constexpr Mtime kTaken = INT64_MIN + 1;
+}  // namespace
 
 StatAhead::StatAhead(Disk& disk, const DepsLog& deps) : disk_(disk), deps_(deps), mtimes_(deps.path_count()) {
   for (auto& mtime : mtimes_) mtime.store(kNotStatted, std::memory_order_relaxed);
 }
 
 void StatAhead::fill(const std::stop_token& stop) {
-  for (std::size_t i = mtimes_.size(); i-- > 0 && !stop.stop_requested();) {
+  const auto mtime_of = disk_.mtime_of_many();
+  for (std::size_t i = 0; i < mtimes_.size() && !stop.stop_requested(); ++i) {
     try {
-      mtime(LoggedPathId::at(i));
+      if (mtimes_[i].load(std::memory_order_relaxed) == kNotStatted)
+        mtimes_[i].store(mtime_of(deps_.path(LoggedPathId::at(i))), std::memory_order_relaxed);
     } catch (const Error&) {
       continue;  // The scan meets the same error if the path matters.
     }
@@ -25,17 +29,10 @@ void StatAhead::fill(const std::stop_token& stop) {
 }
 
 Mtime StatAhead::mtime(LoggedPathId id) {
-  Mtime mtime = mtimes_[id.value].load(std::memory_order_relaxed);
-  if (mtime == kNotStatted) {
-    mtime = disk_.mtime(deps_.path(id));
-    mtimes_[id.value].store(mtime, std::memory_order_relaxed);
-  }
-  return mtime;
-}
-
-Mtime StatAhead::mtime(std::string_view path) {
-  const LoggedPathId id = deps_.find_path(path);
-  return id ? mtime(id) : disk_.mtime(path);
+  std::atomic<Mtime>& stored = mtimes_[id.value];
+  if (const Mtime mtime = stored.load(std::memory_order_relaxed); mtime > kTaken) return mtime;
+  stored.store(kTaken, std::memory_order_relaxed);
+  return disk_.mtime(deps_.path(id));
 }
 
 }  // namespace memninja

@@ -24,15 +24,18 @@ class DiscoveredDeps {
 
   /// `output_mtime` is that of the edge's first output.
   Result load(const Edge& edge, Mtime output_mtime);
+  /// Nothing if the deps log does not have the path.
+  LoggedPathId logged_id(NodeId node);
 
  private:
-  Result from_log(std::string_view output, Mtime output_mtime);
+  Result from_log(NodeId node, Mtime output_mtime);
   Result from_depfile(const Edge& edge, const std::string& path);
 
   Graph& graph_;
   Disk& disk_;
   const DepsLog& log_;
   Table<LoggedPathId, NodeId> nodes_;
+  Table<NodeId, LoggedPathId> logged_ids_;
   int generation_ = 0;
 };
 

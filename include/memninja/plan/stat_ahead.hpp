@@ -17,13 +17,12 @@ class StatAhead {
   /// `deps` must not change while `fill` runs.
   StatAhead(Disk& disk, const DepsLog& deps);
 
-  /// Stats every path, from the end so as to meet a reader that starts at the front.
+  /// Stats every path in the order of the log, which is nearly that of the scan.
   void fill(const std::stop_token& stop);
 
-  Mtime mtime(std::string_view path);
+  Mtime mtime(LoggedPathId id);
 
  private:
-  Mtime mtime(LoggedPathId id);
 
   Disk& disk_;
   const DepsLog& deps_;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -44,6 +45,10 @@ class Disk {
   virtual ~Disk() = default;
   /// Follows symlinks. May be called from several threads.
   virtual Mtime mtime(std::string_view path) = 0;
+  /// `mtime` for one thread that looks at many files while no directory is replaced.
+  virtual std::function<Mtime(std::string_view)> mtime_of_many() {
+    return [this](std::string_view path) { return mtime(path); };
+  }
   virtual FileIdentity identity(std::string_view path) = 0;
   virtual FileContent read(std::string_view path) = 0;
   /// The same, but it may stop anywhere after the first NUL.

@@ -84,6 +84,34 @@ class PosixAppender final : public Appender {
   Descriptor file_;
 };
 
+/// Keeps the last few directories open, so that the kernel need not walk the whole path of each file in them.
+class RecentDirectories {
+ public:
+  /// Nothing if the path is to be looked up the usual way.
+  std::optional<Mtime> mtime(std::string_view path) {
+    const std::size_t name_at = path.rfind('/') + 1;
+    const std::string_view directory = path.substr(0, name_at);
+    auto* found = std::ranges::find(recent_, directory, &Directory::path);
+    const bool is_new = found == recent_.end();
+    if (is_new) *--found = {std::string(directory)};
+    std::rotate(recent_.begin(), found, found + 1);
+    Descriptor& opened = recent_.front().opened;
+    if (is_new || directory.empty()) return std::nullopt;
+    if (!opened) opened = Descriptor(directory, O_PATH | O_DIRECTORY);
+    struct stat status {};
+    if (::fstatat(opened.get(), CPath(path.substr(name_at)), &status, 0) != 0) return std::nullopt;
+    return mtime_of(status);
+  }
+
+ private:
+  struct Directory {
+    std::string path{};
+    Descriptor opened{};
+  };
+  /// The one used last comes first.
+  std::array<Directory, 4> recent_;
+};
+
 class PosixDisk final : public Disk {
  public:
   Mtime mtime(std::string_view path) override {
@@ -91,6 +119,13 @@ class PosixDisk final : public Disk {
     if (::stat(CPath(path), &status) == 0) return mtime_of(status);
     if (errno == ENOENT || errno == ENOTDIR) return 0;
     fail("stat({}): {}", path, last_error().message());
+  }
+
+  std::function<Mtime(std::string_view)> mtime_of_many() override {
+    return [this, recent = std::make_shared<RecentDirectories>()](std::string_view path) {
+      const std::optional<Mtime> found = recent->mtime(path);
+      return found ? *found : mtime(path);
+    };
   }
 
   FileIdentity identity(std::string_view path) override {
