@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "memninja/base/diagnostics.hpp"
 #include "memninja/base/embed.hpp"
 #include "memninja/base/environment.hpp"
 #include "memninja/base/error.hpp"
@@ -37,6 +38,25 @@ void install(const std::string& path, std::string_view content) {
   }
 }
 
+/// Comparing the two programs would take half of memninja-run's start, so a note says which file the copy is of.
+void install_copy(const std::string& path, const std::string& source, const std::string& note_path) {
+  Disk& disk = real_disk();
+  const auto describe = [&](const std::string& file) {
+    const FileIdentity identity = disk.identity(file);
+    return text("{} {} {} {}\n", identity.id, identity.size, disk.mtime(file), file);
+  };
+  const std::string original = "v1\n" + describe(source);
+  if (is_safe_from_other_users(path) && disk.read(note_path).bytes.view() == original + describe(path)) return;
+  const FileContent content = disk.read(source);
+  if (content.error) fail("cannot read {}: {}", source, content.error.message());
+  install(path, content.bytes.view());
+  try {
+    install(note_path, original + describe(path));
+  } catch (const Error& error) {
+    diagnose("the stand-in will be compared again: {}", error.what());
+  }
+}
+
 /// The user's own list with `item` at one end, unless it has it already.
 std::string extended(const char* variable, std::string_view item, bool in_front, const char* if_unset = "") {
   const std::string list = environment(variable).value_or(if_unset);
@@ -61,7 +81,7 @@ bool is_intercepted(Variables variables) {
 }
 
 /// Throws with the reason if `place` will not do.
-std::string install_in(const std::string& place, std::string_view memninja) {
+std::string install_in(const std::string& place, const std::string& memninja) {
   // A home may be shared by machines of different kinds.
   std::string directory = text("{}/stand-in-{}", place, machine_architecture());
   if (!make_private_directory(directory) || !make_private_directory(directory + "/bin"))
@@ -69,7 +89,7 @@ std::string install_in(const std::string& place, std::string_view memninja) {
   directory = std::filesystem::canonical(directory);
   if (!is_safe_from_other_users(directory + "/bin")) fail("other users could change {}", directory);
   if (directory.find_first_of(" :$") != std::string::npos) fail("the loader cannot take the path {}", directory);
-  install(directory + "/bin/ninja", memninja);
+  install_copy(directory + "/bin/ninja", memninja, directory + "/copied-from");
   install(directory + "/preload.so", kPreloadLibrary);
   return directory;
 }
@@ -78,13 +98,11 @@ std::string install_in(const std::string& place, std::string_view memninja) {
 
 Interception prepare_interception() {
   const std::string program = join_path(parent_path(own_executable()), "memninja");
-  const FileContent memninja = real_disk().read(program);
-  if (memninja.error) fail("cannot read {}: {}", program, memninja.error.message());
 
   Interception result;
   for (const std::string& place : private_places(data_directory())) {
     try {
-      const std::string directory = install_in(place, memninja.bytes.view());
+      const std::string directory = install_in(place, program);
       Variables variables = variables_for(directory);
       if (is_intercepted(variables)) return {std::move(variables), ""};
       result.variables["PATH"] = extended("PATH", directory + "/bin", true, kDefaultPath);

@@ -12,8 +12,7 @@
 namespace memninja {
 
 DiscoveredDeps::Result DiscoveredDeps::load(const Edge& edge, Mtime output_mtime) {
-  if (!edge_variable(graph_, edge, RuleKey::kDeps).empty())
-    return from_log(edge.outputs.front(), output_mtime);
+  if (!edge_variable(graph_, edge, RuleKey::kDeps).empty()) return from_log(edge.outputs.front(), output_mtime);
   const std::string depfile = edge_variable(graph_, edge, RuleKey::kDepfile);
   return depfile.empty() ? Result{} : from_depfile(edge, depfile);
 }

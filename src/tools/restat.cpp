@@ -25,8 +25,9 @@ int tools::restat(ToolCall& call) {
 
   if (call.options.dry_run) return 0;
   log.repair();
+  const auto mtime_of = call.disk.mtime_of_many();
   log.rewrite([&](BuildLog::Entry& entry) {
-    if (chosen.empty() || chosen.contains(entry.path)) entry.mtime = call.disk.mtime(entry.path);
+    if (chosen.empty() || chosen.contains(entry.path)) entry.mtime = mtime_of(entry.path);
     return true;
   });
   return 0;

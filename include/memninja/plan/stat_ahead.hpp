@@ -23,7 +23,6 @@ class StatAhead {
   Mtime mtime(LoggedPathId id);
 
  private:
-
   Disk& disk_;
   const DepsLog& deps_;
   std::vector<std::atomic<Mtime>> mtimes_;
