@@ -1,4 +1,4 @@
-// The advice for each stage. docs/usage.md has what each piece saved on a real file.
+// The advice for each stage. docs/benchmarks.md has what each piece saved on a real file.
 
 #include "memninja/toolchain/advice.hpp"
 
