@@ -23,7 +23,11 @@ Estimate Estimator::estimate(const JobKey& key, Bytes first_guess) {
     if (History seeded = seed_->find(key); seeded.basis > history.basis) history = std::move(seeded);
   }
   const Estimate from_command{.curve = {0, {first_guess}}};
-  if (history.basis == Basis::kMeasured) return estimate_from(history.runs, from_command);
+  if (history.basis == Basis::kMeasured) {
+    Estimate measured = estimate_from(history.runs, from_command);
+    measured.is_outdated = history.is_of_other_source;
+    return measured;
+  }
   if (history.basis == Basis::kOtherFlags) {
     const Observation& heaviest = *std::ranges::max_element(
         history.runs, {}, [](const Observation& run) { return run.curve.peak() / run.threads; });

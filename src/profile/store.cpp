@@ -27,22 +27,29 @@ constexpr int kPatienceMs = 150;
 constexpr int kImportPatienceMs = 3000;
 constexpr int kWritesBetweenPrunes = 1000;
 
+/// How many versions of one source are kept, for when a compiler cache brings an earlier one back.
+constexpr int kVersionsKept = 4;
+
 constexpr const char* kSchema = R"(
-  CREATE TABLE IF NOT EXISTS runs (
+  CREATE TABLE runs (
     place INTEGER, flags INTEGER, variant INTEGER, content INTEGER, threads INTEGER, complete INTEGER,
-    siblings INTEGER, name BLOB, seen INTEGER, seconds REAL, peak INTEGER, kib BLOB,
-    PRIMARY KEY (place, flags, variant, content, threads, complete));
-  CREATE INDEX IF NOT EXISTS by_content ON runs (content, flags, variant);
-  CREATE INDEX IF NOT EXISTS by_siblings ON runs (siblings);
-  PRAGMA user_version = 1;)";
-constexpr const char* kUpgradeToVersion2 =
-    "ALTER TABLE runs ADD COLUMN stages BLOB; ALTER TABLE runs ADD COLUMN project BLOB; PRAGMA user_version = 2;";
+    siblings INTEGER, name BLOB, seen INTEGER, seconds REAL, peak INTEGER, kib BLOB, stages BLOB, project BLOB,
+    PRIMARY KEY (place, flags, variant, content, threads, complete, project));
+  CREATE INDEX by_content ON runs (content, flags, variant);
+  CREATE INDEX by_siblings ON runs (siblings);
+  PRAGMA user_version = 2;)";
 
-constexpr const char* kDeleteSameBytes =
-    "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4";
+constexpr const char* kSetVersion1Aside =
+    "DROP INDEX by_content; DROP INDEX by_siblings; ALTER TABLE runs RENAME TO old";
+constexpr const char* kCopyVersion1 =
+    "INSERT INTO runs SELECT *, NULL, CAST('(unknown)' AS BLOB) FROM old ORDER BY rowid; DROP TABLE old";
 
-#define MEMNINJA_SELECT \
-  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib, stages, project FROM runs "
+#define MEMNINJA_SAME_JOB "place = ?1 AND flags = ?2 AND variant = ?3 AND project = ?5"
+constexpr const char* kDeleteSameBytes = "DELETE FROM runs WHERE " MEMNINJA_SAME_JOB " AND content = ?4";
+
+#define MEMNINJA_SELECT                                                                                            \
+  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib, stages, project, seen " \
+  "FROM runs "
 
 /// A curve is stored as one 32-bit count of KiB for each step.
 std::string pack(const Curve& curve) {
@@ -89,7 +96,9 @@ std::vector<Profile> read_profiles(Query& query) {
                      .project = std::string(query.bytes(11))};
     const int threads = static_cast<int>(std::clamp<std::int64_t>(query.integer(4), 1, 1024));
     profiles.push_back(
-        {key, {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0, unpack_stages(query.bytes(10))}});
+        {key,
+         {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0, unpack_stages(query.bytes(10))},
+         query.integer(12)});
   }
   return profiles;
 }
@@ -120,8 +129,10 @@ void ProfileStore::open(int patience_ms) {
   if (version < kVersion) {
     // Another build may upgrade it meanwhile, so the version is read again under the lock.
     database->run("BEGIN IMMEDIATE");
-    if (database->number("PRAGMA user_version") == 0) database->run(kSchema);
-    if (database->number("PRAGMA user_version") == 1) database->run(kUpgradeToVersion2);
+    const std::int64_t found = database->number("PRAGMA user_version");
+    if (found == 1) database->run(kSetVersion1Aside);
+    if (found < kVersion) database->run(kSchema);
+    if (found == 1) database->run(kCopyVersion1);
     database->run("COMMIT");
   }
   if (version > kVersion) {
@@ -161,9 +172,10 @@ History ProfileStore::find(const JobKey& key) {
     const char* statement;
     bool is_same_job;
   };
-  const std::array<Tier, 6> tiers = {{
-      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND content = ?4 ORDER BY seen DESC", true},
-      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND ?5 LIMIT 16", true},
+  const std::array<Tier, 5> tiers = {{
+      {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND (content = ?4 OR ?6) "
+                       "ORDER BY project = ?5 DESC, content = ?4 DESC, seen DESC, rowid DESC LIMIT 16",
+       true},
       {MEMNINJA_SELECT "WHERE content = ?4 AND flags = ?2 AND variant = ?3 ORDER BY rowid DESC LIMIT 16", true},
       {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 LIMIT 16", false},
       {MEMNINJA_SELECT "WHERE place = ?1 LIMIT 16", false},
@@ -174,11 +186,16 @@ History ProfileStore::find(const JobKey& key) {
   attempt([&] {
     for (const Tier& tier : tiers) {
       const auto profiles = read_profiles(
-          database_->query(tier.statement).with(key.place, key.flags, key.variant, key.content, !key.anonymous));
+          database_->query(tier.statement)
+              .with(key.place, key.flags, key.variant, key.content, std::string_view(key.project), !key.anonymous));
       if (profiles.empty()) continue;
       history.basis = tier.is_same_job ? Basis::kMeasured : Basis::kOtherFlags;
+      const JobKey& best = profiles.front().key;
+      history.is_of_other_source = best.content != key.content;
       for (const Profile& profile : profiles) {
-        if (!tier.is_same_job || profile.key.place == profiles.front().key.place) history.runs.push_back(profile.run);
+        if (!tier.is_same_job || (profile.key.place == best.place && profile.key.content == best.content &&
+                                  profile.key.project == best.project))
+          history.runs.push_back(profile.run);
       }
       return;
     }
@@ -226,7 +243,9 @@ void ProfileStore::forget(const std::vector<Profile>& profiles) {
     database_->run("BEGIN EXCLUSIVE");
     for (const Profile& profile : profiles) {
       const JobKey& key = profile.key;
-      database_->query(kDeleteSameBytes).with(key.place, key.flags, key.variant, key.content).step();
+      database_->query(kDeleteSameBytes)
+          .with(key.place, key.flags, key.variant, key.content, std::string_view(key.project))
+          .step();
     }
     database_->run("COMMIT");
   });
@@ -249,22 +268,32 @@ void ProfileStore::flush(int patience_ms) {
 void ProfileStore::write(const Profile& profile) {
   const JobKey& key = profile.key;
   const Observation& run = profile.run;
-  // A run that completed outdates the earlier ones. Without a path of its own, it outdates only those of the same
-  // bytes.
-  if (run.complete) {
-    database_
-        ->query(key.anonymous ? kDeleteSameBytes : "DELETE FROM runs WHERE place = ?1 AND flags = ?2 AND variant = ?3")
-        .with(key.place, key.flags, key.variant, key.content)
-        .step();
+  const std::int64_t seen = profile.seen.value_or(std::time(nullptr));
+  const auto run_on_job = [&](const char* statement, std::int64_t number) {
+    Query query = database_->query(statement);
+    return query.with(key.place, key.flags, key.variant, key.content, std::string_view(key.project), number).step();
+  };
+  // An import must not replace what has been measured since.
+  if (profile.seen &&
+      run_on_job("SELECT 1 FROM runs WHERE " MEMNINJA_SAME_JOB " AND content = ?4 AND complete AND seen >= ?6",
+                 run.complete ? seen : seen + 1))
+    return;
+  if (run.complete) run_on_job(kDeleteSameBytes, 0);
+  // Without a path of its own, other bytes in the same place may be another project's.
+  if (run.complete && !key.anonymous) {
+    run_on_job("DELETE FROM runs WHERE " MEMNINJA_SAME_JOB
+               " AND rowid NOT IN (SELECT rowid FROM runs WHERE " MEMNINJA_SAME_JOB
+               " AND complete ORDER BY rowid DESC LIMIT ?6)",
+               kVersionsKept - 1);
   }
   database_
       ->query(
           "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-          "ON CONFLICT (place, flags, variant, content, threads, complete) DO UPDATE SET "
+          "ON CONFLICT (place, flags, variant, content, threads, complete, project) DO UPDATE SET "
           "seen = excluded.seen, peak = excluded.peak, kib = excluded.kib WHERE excluded.peak > peak")
       .with(key.place, key.flags, key.variant, key.content, run.threads, run.complete, key.siblings,
-            std::string_view(key.name), std::time(nullptr), run.curve.duration, run.curve.peak(),
-            std::string_view(pack(run.curve)), std::string_view(pack_stages(run.stages)), std::string_view(key.project))
+            std::string_view(key.name), seen, run.curve.duration, run.curve.peak(), std::string_view(pack(run.curve)),
+            std::string_view(pack_stages(run.stages)), std::string_view(key.project))
       .step();
   if (writes_++ % kWritesBetweenPrunes == 0) prune();
 }

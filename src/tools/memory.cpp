@@ -38,9 +38,9 @@ void print_memory_json(const MemoryReport& report, bool with_stages) {
   const BuildRecord& record = report.subject.record;
   const MemorySample peak = record.peak();
   std::string json = text(
-      R"({{"version": {}, "directory": {}, "date": {}, "seconds": {:.3f}, "peak_bytes": {}, "budget_bytes": {}, "limit_bytes": {}, "unmeasured": {}, "running": )",
+      R"({{"version": {}, "directory": {}, "date": {}, "seconds": {:.3f}, "peak_bytes": {}, "budget_bytes": {}, "limit_bytes": {}, "unmeasured": {}, "omitted": {}, "running": )",
       kMemoryReportVersion, json_text(record.header.directory), date_as_json(record.date), record.duration(), peak.used,
-      peak.budget, peak.limit, report.subject.unmeasured);
+      peak.budget, peak.limit, report.subject.unmeasured, record.by_peak().size() - report.jobs.size());
   append_json_list(json, record.running, [&](const LiveJob& job) {
     json += json_line({{"name", job.name}, {"seconds", job.age}, {"bytes", job.size}, {"state", job.state}});
   });
@@ -81,7 +81,7 @@ void print_memory_table(const MemoryReport& report) {
 void print_memory_footer(const ReportSubject& subject) {
   const BuildRecord& record = subject.record;
   print(text("{} of {}\n", counted(record.by_peak().size(), "job"), subject.title));
-  if (subject.unmeasured > 0) print(text("{} not measured\n", counted(subject.unmeasured, "more compile")));
+  if (subject.unmeasured > 0) print(text("{} not measured, or edited since\n", counted(subject.unmeasured, "compile")));
   if (!record.running.empty()) {
     print("Running now:\n");
     for (const LiveJob& job : record.running) print(describe_live_job(job) + '\n');
@@ -124,7 +124,7 @@ void check_that_gate_can_judge(const ReportSubject& subject) {
   });
   if (!has_compile)
     fail("no compile has been measured, so there is nothing to judge; keep the profiles along with the compiler cache");
-  report_warning(text("{} cannot be judged: not built by memninja, or found in a compiler cache",
+  report_warning(text("{} cannot be judged: edited since, not built by memninja, or found in a compiler cache",
                       counted(subject.unmeasured, "compile")));
 }
 
@@ -194,10 +194,12 @@ int tools::memory(ToolCall& call) {
   const std::optional<MemoryRequest> request = read_memory_request(call);
   if (!request) return 0;
   MemoryReport report{request->subject.find(call)};
-  if (request->baseline) report.baseline.emplace(call.disk, *request->baseline);
+  if (request->baseline) report.baseline.emplace(call.disk, *request->baseline, report.subject.record.header.directory);
   report.jobs = report.subject.record.by_peak();
   const bool is_for_file = !request->file.empty();
-  std::erase_if(report.jobs, [&](const RecordedJob* job) { return is_for_file && !is_job_for(*job, request->file); });
+  std::erase_if(report.jobs, [&](const RecordedJob* job) {
+    return is_for_file && !is_job_for(*job, request->file, report.subject.record.header.directory);
+  });
   if (is_for_file && report.jobs.empty())
     fail("'{}' has no figures in {}", printable(request->file), report.subject.title);
 

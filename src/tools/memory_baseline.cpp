@@ -14,11 +14,15 @@ namespace {
 /// A job that stays under this is over so soon that its peak is sampled by chance.
 constexpr Bytes kSmallestTrustedPeak = 32 * kMiB;
 
-std::string stable_name(std::string_view output) { return without_random_roots(output).path; }
+/// The same in every checkout.
+std::string stable_name(std::string_view output, const std::string& directory) {
+  if (output.starts_with(directory + "/")) output.remove_prefix(directory.size() + 1);
+  return without_random_roots(output).path;
+}
 
 }  // namespace
 
-Baseline::Baseline(Disk& disk, const std::string& path) {
+Baseline::Baseline(Disk& disk, const std::string& path, std::string directory) : directory_(std::move(directory)) {
   try {
     const FileContent file = disk.read(path);
     if (file.error) throw Error(file.error.message());
@@ -26,9 +30,12 @@ Baseline::Baseline(Disk& disk, const std::string& path) {
     const auto report = nlohmann::json::parse(file.bytes.view(), nullptr, false);
     if (!report.contains("jobs")) fail("it is not what '-t memory --json' prints");
     if (field(report, "version") != 1) fail("its version is not 1, which this memninja reads");
+    if (report.contains("omitted") && report["omitted"] != 0)
+      fail("it lists only some files; save it without --top or FILE");
+    const std::string its_directory = report.contains("directory") ? text_field(report, "directory") : "";
     for (const nlohmann::json& job : list_field(report, "jobs")) {
       if (job.contains("outcome") && job["outcome"] == "cached") continue;
-      Bytes& peak = peaks_[stable_name(text_field(job, "output"))];
+      Bytes& peak = peaks_[stable_name(text_field(job, "output"), its_directory)];
       peak = std::max(peak, static_cast<Bytes>(number_within(field(job, "peak_bytes"), "peak_bytes", 0, kUnlimited)));
     }
   } catch (const Error& error) {
@@ -37,7 +44,7 @@ Baseline::Baseline(Disk& disk, const std::string& path) {
 }
 
 std::optional<Bytes> Baseline::peak_of(const RecordedJob& job) const {
-  const auto found = peaks_.find(stable_name(job.output));
+  const auto found = peaks_.find(stable_name(job.output, directory_));
   return found == peaks_.end() ? std::nullopt : std::optional(found->second);
 }
 

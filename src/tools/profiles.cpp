@@ -67,7 +67,7 @@ void list_projects(const std::vector<Profile>& profiles) {
 void list_files(std::vector<Profile> profiles) {
   std::ranges::stable_sort(profiles, std::greater{}, [](const Profile& profile) { return profile.run.curve.peak(); });
   print(text("{:>10} {:>12}  file\n", "peak", "time"));
-  for (const auto& [key, run] : profiles)
+  for (const auto& [key, run, seen] : profiles)
     print(text("{:>10} {:>12}  {}\n", format_bytes(run.curve.peak()),
                run.complete ? format_duration(run.curve.duration) : "killed", printable(key.name)));
 }
@@ -97,8 +97,7 @@ int tools::profiles(ToolCall& call) {
   };
   std::vector<Profile> profiles = action == "import" ? read_profile_file(call.disk, path) : store.all();
   for (Profile& profile : profiles) {
-    if (profile.key.project.empty())
-      profile.key.project = action == "import" ? text("(from {})", file_name(path)) : "(unknown)";
+    if (profile.key.project.empty()) profile.key.project = text("(from {})", file_name(path));
   }
   if (action == "import") store.save_all(profiles);
   check_store();

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 #include "memninja/engine/job_catalog.hpp"
@@ -39,12 +40,25 @@ void add_profile(RecordedJob& job, Estimate estimate) {
 
 bool is_measured(const RecordedJob& job) { return !job.runs.empty() && job.runs.back().outcome != Outcome::kCached; }
 
-/// The directories that a command names and in which memninja has built.
-void add_nested_directories(std::string_view command, std::vector<std::string>& directories) {
+/// A directory, and the manifest to read there.
+using NestedBuild = std::pair<std::string, std::string>;
+
+/// The builds that a command may run.
+void add_nested_builds(std::string_view command, std::set<NestedBuild>& builds) {
+  std::string entered = ".";
   for (const auto& step : split_shell_line(command)) {
+    NestedBuild build{entered, "build.ninja"};
+    const bool is_ninja =
+        std::ranges::any_of(step, [](const ShellWord& word) { return word.value.ends_with("ninja"); });
     for (std::size_t i = 1; i < step.size(); ++i) {
-      if (is_one_of(step[i - 1].value, {"cd", "-C", "--build"})) directories.push_back(step[i].value);
+      const std::string& before = step[i - 1].value;
+      const std::string& word = step[i].value;
+      if (before == "cd") build.first = entered = join_path(entered, word);
+      if (is_one_of(before, {"-C", "--build"})) build.first = join_path(entered, word);
+      if (is_ninja && word.starts_with("-C") && word.size() > 2) build.first = join_path(entered, word.substr(2));
+      if (is_ninja && before == "-f") build.second = word;
     }
+    builds.insert(std::move(build));
   }
 }
 
@@ -54,7 +68,7 @@ class ProjectReader {
 
   BuildRecord read(const Graph& graph, const BuildRecord& last) {
     const std::string directory = current_directory();
-    seen_.insert(directory);
+    seen_.emplace(directory, "build.ninja");
     BuildRecord record{
         {directory, last.header.started, last.date != 0 ? last.header.slots : usable_cores(), graph.pool_depths()},
         {},
@@ -65,24 +79,24 @@ class ProjectReader {
     std::unordered_map<std::string_view, const RecordedJob*> recorded;
     for (const RecordedJob* job : last.by_peak()) recorded.emplace(job->output, job);
 
-    std::vector<std::string> nested;
+    std::set<NestedBuild> nested;
     profiler_.specifying([&] {
       for (std::size_t i = 0; i < graph.edges.size(); ++i) {
         const auto found = recorded.find(graph.name(EdgeId::at(i)));
         RecordedJob& job = record.jobs.emplace_back(found == recorded.end() ? RecordedJob() : *found->second);
-        complete(job, graph, EdgeId::at(i), directory);
-        nested.insert(nested.end(), job.nested_builds.begin(), job.nested_builds.end());
+        complete(job, graph, EdgeId::at(i), directory, nested);
+        for (const std::string& path : job.nested_builds) nested.emplace(path, "build.ninja");
       }
     });
     record.jobs = in_dependency_order(std::move(record.jobs));
-    for (const std::string& path : std::set(nested.begin(), nested.end()))
-      add_nested(record, join_path(directory, path));
+    for (const auto& [path, manifest] : nested) add_nested(record, join_path(directory, path), manifest);
     change_directory(directory);
     return record;
   }
 
  private:
-  void complete(RecordedJob& job, const Graph& graph, EdgeId id, std::string_view directory) {
+  void complete(RecordedJob& job, const Graph& graph, EdgeId id, std::string_view directory,
+                std::set<NestedBuild>& nested) {
     const Edge& edge = graph.edges[id];
     job.id = id.value;
     job.needs.clear();
@@ -92,6 +106,8 @@ class ProjectReader {
     if (edge.phony || is_generator(graph, edge)) return;
     ProfiledCommand profiled = describe_edge(graph, id, profiler_, directory);
     JobSpec spec = profiler_.specify(profiled, true);
+    // The last build may have been of another manifest.
+    if (job.command != profiled.command.summary()) job = {job.id, std::move(job.needs)};
     job.output = graph.name(id);
     job.command = profiled.command.summary();
     job.job_class = edge.pool == kConsolePool ? JobClass::kConsole : spec.job_class;
@@ -100,21 +116,28 @@ class ProjectReader {
     job.is_plain = spec.is_plain;
     job.width = spec.spare_width;
     job.first_guess = profiled.first_guess;
+    const bool is_outdated = spec.estimate.is_outdated;
     add_profile(job, std::move(spec.estimate));
-    if (!profiled.command.is_compiler())
-      add_nested_directories(edge_variable(graph, edge, RuleKey::kCommand), job.nested_builds);
-    unmeasured_ += !profiled.command.source.empty() && !is_measured(job) ? 1 : 0;
+    if (!profiled.command.is_compiler()) add_nested_builds(edge_variable(graph, edge, RuleKey::kCommand), nested);
+    unmeasured_ += !profiled.command.source.empty() && (is_outdated || !is_measured(job)) ? 1 : 0;
   }
 
-  void add_nested(BuildRecord& record, const std::string& path) {
+  void add_nested(BuildRecord& record, const std::string& path, const std::string& manifest) {
     std::error_code error;
     const std::string directory = std::filesystem::canonical(path, error);
     Disk& disk = real_disk();
-    const auto has = [&](std::string_view name) { return disk.identity(join_path(directory, name)).size > 0; };
-    if (error || seen_.contains(directory) || !has(kRecordName) || !has("build.ninja")) return;
+    if (error || !seen_.emplace(directory, manifest).second || disk.identity(join_path(directory, manifest)).size == 0)
+      return;
     change_directory(directory);
-    BuildRecord nested =
-        read(Workspace(disk, "build.ninja", false, false).graph(), read_record(disk, std::string(kRecordName)));
+    std::optional<Workspace> workspace;
+    try {
+      workspace.emplace(disk, manifest, false, false);
+    } catch (const Error& trouble) {
+      return report_warning(text("the build in {} is left out: {}", printable(directory), trouble.what()));
+    }
+    const std::string record_path = workspace->state_path(kRecordName);
+    if (disk.identity(record_path).size == 0) return;
+    BuildRecord nested = read(workspace->graph(), read_record(disk, record_path));
     for (RecordedJob& job : nested.jobs) job.output = join_path(directory, job.output);
     // Its last build may be of another day.
     nested.header.started = record.header.started;
@@ -123,7 +146,7 @@ class ProjectReader {
 
   Profiler profiler_;
   int& unmeasured_;
-  std::set<std::string> seen_;
+  std::set<NestedBuild> seen_;
 };
 
 }  // namespace
@@ -138,8 +161,9 @@ int replace_cache_hits(BuildRecord& record, const std::optional<std::string>& se
   int unmeasured = 0;
   for (RecordedJob& job : record.jobs) {
     if (!job.key) continue;
-    add_profile(job, profiler.estimate(*job.key));
-    unmeasured += is_measured(job) ? 0 : 1;
+    const Estimate estimate = profiler.estimate(*job.key);
+    add_profile(job, estimate);
+    unmeasured += is_measured(job) && !estimate.is_outdated ? 0 : 1;
   }
   return unmeasured;
 }

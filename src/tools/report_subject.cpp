@@ -15,6 +15,11 @@ namespace memninja {
 
 namespace {
 
+int count_cache_hits(const BuildRecord& record) {
+  return static_cast<int>(
+      std::ranges::count_if(record.jobs, [](const RecordedJob& job) { return job.key.has_value(); }));
+}
+
 ReportSubject last_run_subject(ToolCall& call, bool was_asked_for, bool with_real_compiles) {
   const auto folder = RunFolder::last_with_record();
   if (!folder)
@@ -25,7 +30,8 @@ ReportSubject last_run_subject(ToolCall& call, bool was_asked_for, bool with_rea
                        format_date(subject.record.date));
   if (!was_asked_for) report_aside(text("there is no manifest here, so this is about {}", subject.title));
   if (subject.is_outdated) report_aside("a later command of memninja-run compiled nothing");
-  if (with_real_compiles) subject.unmeasured = replace_cache_hits(subject.record, call.options.profiles);
+  subject.unmeasured =
+      with_real_compiles ? replace_cache_hits(subject.record, call.options.profiles) : count_cache_hits(subject.record);
   return subject;
 }
 
@@ -46,6 +52,8 @@ void SubjectOptions::add_to(Arguments& arguments) {
 
 ReportSubject SubjectOptions::find(ToolCall& call) const {
   const bool has_manifest = call.has_manifest();
+  // Reading it gives the usual error.
+  if (!has_manifest && call.has_own_manifest_name()) call.graph();
   // Most builds set no `builddir`, and a manifest can be slow to read.
   const bool looks_here = last_run || !has_manifest || call.disk.mtime(kRecordName) != 0;
   const std::string path = looks_here ? std::string(kRecordName) : call.state_path(kRecordName);
@@ -64,8 +72,10 @@ ReportSubject SubjectOptions::find(ToolCall& call) const {
     fail(
         "no build is recorded here yet; build with memninja first, import profiles, or pass --last-run for the last "
         "build that memninja-run saw");
-  return {with_nested_builds(last),
-          text("the last build in {}, {}", printable(last.header.directory), format_date(last.date))};
+  ReportSubject subject{with_nested_builds(last),
+                        text("the last build in {}, {}", printable(last.header.directory), format_date(last.date))};
+  subject.unmeasured = count_cache_hits(subject.record);
+  return subject;
 }
 
 }  // namespace memninja

@@ -96,6 +96,7 @@ int tools::simulate(ToolCall& call) {
 
   const ReportSubject subject = options.find(call);
   const BuildRecord& record = subject.record;
+  if (record.by_peak().empty()) fail("no job of {} has ended yet", subject.title);
   const std::vector<int> slot_counts = read_slot_counts(slot_words, record);
   const auto is_unfinished = [](const RecordedJob* job) { return !job->succeeded(); };
   if (std::ranges::any_of(record.by_peak(), is_unfinished))

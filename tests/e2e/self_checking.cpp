@@ -1,5 +1,5 @@
-// self-checking SEED STEPS: changes its own memory in seeded ways, from several threads and forks, and aborts as soon
-// as a page does not hold what anonymous memory would.
+// self-checking SEED STEPS [MIB]: changes its own memory in seeded ways, from several threads and forks, and aborts as soon
+// as a page does not hold what anonymous memory would. It first grows by MIB.
 
 #include <malloc.h>
 #include <sys/mman.h>
@@ -176,9 +176,13 @@ class Exercise {
 
 int main(int argc, char** argv) {
   // malloc must leave the end of the heap alone.
-  require(argc == 3 && ::mallopt(M_MMAP_THRESHOLD, 0) == 1, "usage");
+  require(argc >= 3 && ::mallopt(M_MMAP_THRESHOLD, 0) == 1, "usage");
   const auto seed = static_cast<unsigned>(std::stoul(argv[1]));
   const int steps = std::stoi(argv[2]);
+  for (int mib = argc > 3 ? std::stoi(argv[3]) : 0; mib > 0; --mib) {
+    std::fill_n(map_pages((1 << 20) / kPage), 1 << 20, 1);
+    ::usleep(3000);
+  }
   std::vector<std::jthread> threads;
   for (unsigned i = 1; i <= seed % 3; ++i) threads.emplace_back([=] { Exercise(seed * 10 + i, false).run(steps); });
   Exercise(seed, true).run(steps);

@@ -1,6 +1,10 @@
 """A compiler that does not fit even alone runs with a part of its memory in a file."""
 
+import os
+import random
 import re
+import signal
+import time
 
 import pytest
 from paging import WORKLOADS, needed_mib, prepare
@@ -13,6 +17,30 @@ NOTICE = "so it runs from disk, more slowly"
 def test_paged_memory_behaves_as_anonymous_memory(project, seed):
     done = run(BIN / "park-often", "--page", seed, 1000, BIN / "self-checking", seed, 1500, cwd=project.path)
     assert int(re.search(r"parks=(\d+)", done.stderr)[1]) >= 5
+
+
+@pytest.mark.parametrize("shell", ["", "exec "])
+def test_threads_and_forks_come_and_go_in_a_paged_compiler(project, limits, shell):
+    (project / "cc1plus").symlink_to(BIN / "self-checking")
+    project.edge("out", f"{shell}./cc1plus 2 1500 400")
+    assert NOTICE in project.finishes_under(400, "120", MEMNINJA, tool="timeout")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_paged_process_can_be_stopped_continued_and_killed_at_any_moment(project, seed):
+    moments = random.Random(seed)
+    with project.building(
+        "--page", str(seed), "9999", BIN / "self-checking", "2", "99999", tool=BIN / "park-often"
+    ) as paging:
+        wait_until(lambda: processes_in(project.path, "self-checking"))
+        first = min(processes_in(project.path, "self-checking"))
+        for number in [signal.SIGSTOP, signal.SIGCONT] * 200:
+            time.sleep(moments.uniform(0, 0.004))
+            os.kill(first, number)
+        forks = set(processes_in(project.path, "self-checking"))
+        wait_until(lambda: set(processes_in(project.path, "self-checking")) - forks)
+        os.kill(first, signal.SIGKILL)
+        assert paging.wait(30) == 137
 
 
 @pytest.mark.alone
@@ -62,10 +90,10 @@ def test_a_disk_that_takes_no_more_ends_the_compile(project, limits):
     assert not (project / "job0.o").exists()
 
 
-@pytest.mark.parametrize("signal", ["INT", "KILL"])
-def test_a_paged_compiler_ends_with_the_build(project, limits, signal):
+@pytest.mark.parametrize("name", ["INT", "KILL"])
+def test_a_paged_compiler_ends_with_the_build(project, limits, name):
     project.hogs(1, 300, 1000, 60_000)
     script = f"""set -m; "$MEMNINJA_PROGRAM" 2> said & until grep -q "from disk" said; do sleep 0.05; done
-        kill -{signal} $!; wait $! || while [ -e job0.o ]; do sleep 0.05; done"""
+        kill -{name} $!; wait $! || while [ -e job0.o ]; do sleep 0.05; done"""
     assert project.script_under(200, script).oom_kills == 0
     wait_until(lambda: not processes_in(project.path), 5)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from rig import MEMNINJA, MEMNINJA_RUN, Project, need, run, wait_until
+from rig import MEMNINJA, MEMNINJA_RUN, Project, need, next_tick, run, wait_until
 
 
 @pytest.fixture
@@ -150,3 +150,56 @@ def test_a_terminal_shows_the_time_left_and_the_longest_jobs(project):
         assert screen() in (["[2/2] 0.o", "over"], ["[2/2] 1.o", "over"])
     finally:
         tmux("kill-server")
+
+
+def test_a_hit_gets_the_figures_of_its_own_version_of_the_source(project):
+    need("ccache")
+    project.compiles(1, "ccache g++")
+    heavy = (project / "heavy0.cpp").read_text()
+    for text, status in ((heavy, 1), ("#define DEPTH 4\n" + heavy, 0), (heavy, 1)):
+        next_tick(project.path)
+        project.write("heavy0.cpp", text)
+        project.build(CCACHE_DIR=project / "ccache")
+        assert memory(project, "--fail-above=100M", check=False).returncode == status
+    assert "nothing to judge" in memory(project, "--last-build", "--fail-above=100M", check=False).stderr
+    project.write("heavy0.cpp", heavy + "int edited;")
+    assert "cannot be judged" in memory(project, "--fail-above=1G").stderr
+
+
+def test_neither_another_build_directory_nor_an_old_export_replaces_a_figure(tmp_path):
+    big, small = Project(tmp_path / "big"), Project(tmp_path / "small")
+    big.edge("a.o", "./c++ $(cat size) 5 300 -c ../a.cpp -o a.o")
+    big.edge("other", "true")
+    for size in (20, 120):
+        big.write("size", str(size))
+        (big / "a.o").unlink(missing_ok=True)
+        big.build()
+        big.build("-t", "profiles", "export", f"{size}.json")
+    small.edge("a.o", "./c++ 20 5 300 -c ../a.cpp -o a.o")
+    small.build()
+    big.build()
+    big.build("-t", "profiles", "import", "20.json")
+    assert "a.o took 12" in memory(big, "--fail-above=100M", check=False).stderr
+
+
+@pytest.mark.parametrize("call, head", [("-Csub", ""), ("-C sub -f x.ninja", ""), ("-C sub", "builddir = out\n")])
+def test_nested_builds_are_judged_in_any_checkout(tmp_path, call, head):
+    for name, size in (("main", 50), ("change", 100)):
+        outer = Project(tmp_path / name)
+        inner = Project(outer / "sub")
+        inner.hogs(1, size, 5, 300)
+        manifest = (inner / "build.ninja").rename(inner / ("x.ninja" if "-f" in call else "build.ninja"))
+        manifest.write_text(head + manifest.read_text())
+        outer.edge("nested", f"{MEMNINJA} {call} && touch nested")
+        outer.edge("always", "true")
+        for _ in range(2):
+            outer.build()
+        outer.write("report.json", memory(outer, "--json").stdout)
+    assert "job0.o took" in memory(outer, "--baseline=../main/report.json", "--fail-growth=25%", check=False).stderr
+
+
+def test_mistakes_in_the_call_do_not_pass_for_results(built):
+    built.write("top.json", memory(built, "--json", "--top=1").stdout)
+    assert "without --top" in memory(built, "--baseline=top.json", check=False).stderr
+    assert "nope.ninja" in built.build("-f", "nope.ninja", "-t", "memory", check=False).stderr
+    assert "job0.o: 12" in memory(built, built / "job0.cpp").stdout

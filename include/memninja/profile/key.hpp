@@ -26,7 +26,7 @@ struct JobKey {
   std::string name{};
   /// The path has lost the part that named the project, so the same place may be another project's.
   bool anonymous = false;
-  /// Only for listing: the build directory, or the name of the package that pip unpacked.
+  /// The build directory, or the name of the package that pip unpacked.
   std::string project{};
 };
 

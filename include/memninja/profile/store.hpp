@@ -17,6 +17,8 @@ namespace memninja {
 struct Profile {
   JobKey key;
   Observation run;
+  /// In seconds since 1970. Nothing for a run that has just ended.
+  std::optional<std::int64_t> seen{};
 };
 
 /// What the store knows of one job.
@@ -24,6 +26,7 @@ struct History {
   Basis basis = Basis::kCommand;
   /// With `kMeasured`, runs of this very job. Otherwise, of this file built in another way.
   std::vector<Observation> runs{};
+  bool is_of_other_source = false;
 };
 
 /// The profiles of past jobs, in SQLite. No method throws or waits long: a store in trouble just knows nothing.

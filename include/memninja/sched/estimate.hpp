@@ -45,6 +45,8 @@ struct Estimate {
   std::vector<Stage> stages{};
   /// What one of its processes reached in a run that was killed.
   Bytes at_least = 0;
+  /// The source has been edited since it was measured.
+  bool is_outdated = false;
 
   /// What one process of this very job is known to have needed; 0 if that is not known.
   [[nodiscard]] Bytes largest_process() const;

@@ -9,7 +9,7 @@
 namespace memninja {
 
 /// Whether `name` is the job's output or source, or the end of either.
-bool is_job_for(const RecordedJob& job, std::string_view name);
+bool is_job_for(const RecordedJob& job, std::string_view name, const std::string& directory);
 /// Its curve, its stages, and what to try.
 void print_job_details(const RecordedJob& job);
 
@@ -17,7 +17,7 @@ void print_job_details(const RecordedJob& job);
 class Baseline {
  public:
   /// Throws if the file is anything else.
-  Baseline(Disk& disk, const std::string& path);
+  Baseline(Disk& disk, const std::string& path, std::string directory);
 
   [[nodiscard]] std::optional<Bytes> peak_of(const RecordedJob& job) const;
   /// Such as `+25%`, or `new`.
@@ -25,6 +25,7 @@ class Baseline {
   [[nodiscard]] bool has_grown(const RecordedJob& job, double allowed_share) const;
 
  private:
+  std::string directory_;
   std::map<std::string, Bytes> peaks_;
 };
 

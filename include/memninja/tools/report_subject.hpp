@@ -12,7 +12,8 @@ struct ReportSubject {
   BuildRecord record{};
   /// Such as `the last build in /src/build, 2027-01-01 09:30`.
   std::string title{};
-  /// How many compiles have no figures, because they have not run or were hits in a compiler cache.
+  /// How many compiles have no figures for their source as it is now, because they have not run or were hits in a
+  /// compiler cache.
   int unmeasured = 0;
   /// A later command of `memninja-run` built nothing.
   bool is_outdated = false;

@@ -38,6 +38,7 @@ class ToolCall {
   std::string load_dyndep_of(EdgeId edge);
 
   [[nodiscard]] bool has_manifest() const { return disk.mtime(manifest_) != 0; }
+  [[nodiscard]] bool has_own_manifest_name() const { return manifest_ != "build.ninja"; }
   /// The path of one of the files that are kept in `builddir`.
   std::string state_path(std::string_view name) { return load(false).state_path(name); }
 

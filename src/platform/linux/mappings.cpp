@@ -43,11 +43,11 @@ void extend(std::vector<Range>& runs, Range page) {
 }
 
 // The stack holds the command line, which other programs read. The flags stand for locked pages, hugetlb, userfaultfd,
-// shadow stacks and pages that the kernel may drop by itself.
+// shadow stacks, tagged memory and pages that the kernel may drop by itself.
 bool Mapping::has_movable_pages() const {
   return protection == (PROT_READ | PROT_WRITE) && is_private && name != "[stack]" && anonymous > 0 &&
          static_cast<Bytes>(range.size()) <= anonymous + kMostEmptySpace &&
-         !contains_any(flags, {" lo", " ht", " um", " uw", " ss", " dp"});
+         !contains_any(flags, {" lo", " ht", " um", " uw", " ss", " dp", " mt"});
 }
 
 std::vector<Range> Mapping::pieces() const {

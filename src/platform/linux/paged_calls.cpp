@@ -76,8 +76,7 @@ std::optional<long> PagedMemory::carry_out(const Stopped& stopped, const SystemC
     return caller_.call(stopped.thread, call);
   }
   const std::optional<long> result = remap(stopped.thread, call);
-  is_stale_ = true;
-  return refresh(stopped.thread) ? result : std::nullopt;
+  return reread_mappings(stopped.thread) ? result : std::nullopt;
 }
 
 long PagedMemory::map_zeros(pid_t thread, Range range, int protection, int flags) const {

@@ -119,12 +119,12 @@ PagedMemory::Result PagedMemory::move_out(const Stopped& stopped, Bytes amount, 
   for (const Piece& piece : std::span(pieces).subspan(count)) staying_twice += piece.offset ? piece.size : 0;
 
   const long remote_file = count > 0 ? open_file_in(stopped.thread) : -1;
-  if (remote_file < 0) return Result::kCannotMove;
+  // Once it has worked, a later try may find pages again, or a free descriptor.
+  if (remote_file < 0) return moved_in_all_ > 0 ? Result::kMoved : Result::kCannotMove;
   const Result result = move_pieces(stopped, std::span(pieces).first(count), remote_file);
   std::ignore = caller_.call(stopped.thread, {SYS_close, {static_cast<std::uint64_t>(remote_file)}});
   moved_ = std::max<Bytes>(file_->size() - staying_twice, 0);
-  is_stale_ = true;
-  return refresh(stopped.thread) ? result : Result::kDamaged;
+  return reread_mappings(stopped.thread) ? result : Result::kDamaged;
 }
 
 }  // namespace memninja

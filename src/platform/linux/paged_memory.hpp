@@ -37,6 +37,12 @@ class PagedMemory {
   /// The part of the file that has no anonymous copy, as of the last move.
   [[nodiscard]] Bytes moved() const { return moved_; }
 
+  /// For a fork, since another thread may have changed the mappings before it was reported. Returns false on failure.
+  bool reread_mappings(pid_t thread) {
+    is_stale_ = true;
+    return refresh(thread);
+  }
+
   /// Whether a call that the process is about to make must go through `carry_out`, because the file would show.
   bool intercepts(const SystemCall& call);
   /// Does what the call would do to anonymous memory. Returns its result, or nothing if the memory is damaged.

@@ -133,8 +133,7 @@ class TracingPager final : public Pager {
     pid_t owner = 0;
     /// It is a child after vfork, and its parent cannot stop before it has gone.
     bool is_borrower = false;
-    /// The code of its stop, while it is left standing.
-    std::optional<int> stop{};
+    bool is_standing = false;
     /// It has been interrupted, and has not stopped since.
     bool is_stopping = true;
     std::optional<std::uint64_t> clone_flags{};
@@ -204,7 +203,7 @@ class TracingPager final : public Pager {
     return std::ranges::all_of(threads_, [&](const auto& entry) {
       // A main thread that has exited stays a zombie while the others go on.
       const auto& [id, thread] = entry;
-      return thread.owner != process || thread.stop || (id == process && read_stat(id).state == 'Z');
+      return thread.owner != process || thread.is_standing || (id == process && read_stat(id).state == 'Z');
     });
   }
 
@@ -229,12 +228,15 @@ class TracingPager final : public Pager {
       if (order.is_held || (order.amount > 0 && !moves_now)) stopping_.insert(process);
     }
     for (auto& [id, thread] : threads_) {
-      if (thread.stop && !must_stand(thread)) {
+      if (thread.is_standing && !must_stand(thread)) {
         // A stop by Ctrl-Z lasts until the process is continued.
-        const bool is_group_stop = (*std::exchange(thread.stop, {}) & 0xFF) != SIGTRAP;
+        // SIGCONT may have come during a remote call, so the kernel is asked which stop this is.
+        siginfo_t info{};
+        const bool is_group_stop = ::ptrace(PTRACE_GETSIGINFO, id, nullptr, &info) == 0 && info.si_signo != SIGTRAP;
+        thread.is_standing = false;
         hide_interruption(id);
         ::ptrace(is_group_stop ? PTRACE_LISTEN : PTRACE_SYSCALL, id, nullptr, nullptr);
-      } else if (!thread.stop && must_stand(thread) && !std::exchange(thread.is_stopping, true)) {
+      } else if (!thread.is_standing && must_stand(thread) && !std::exchange(thread.is_stopping, true)) {
         ::ptrace(PTRACE_INTERRUPT, id, nullptr, nullptr);
       }
     }
@@ -244,7 +246,7 @@ class TracingPager final : public Pager {
     std::vector<Range> kept;
     pid_t caller = 0;
     for (const auto& [id, thread] : threads_) {
-      if (thread.owner != process || !thread.stop) continue;
+      if (thread.owner != process || !thread.is_standing) continue;
       kept.push_back(rseq_area_of(id));
       caller = id;
     }
@@ -263,12 +265,15 @@ class TracingPager final : public Pager {
     constexpr int kOwnTracees = __WALL | __WNOTHREAD;
     siginfo_t info{};
     if (::waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOWAIT | kOwnTracees) != 0) {
-      if (errno == ECHILD) ::usleep(100);
+      if (errno != ECHILD) return;
+      // If the process is our own child, another thread of ours may have collected its status.
+      while (!threads_.empty()) forget(threads_.begin()->first);
+      ::usleep(100);
       return;
     }
     const pid_t id = info.si_pid;
     if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {
-      reap(id, id);
+      reap(static_cast<pid_t>(kernel_field(read_process_file(id, "status"), "Tgid")), id);
       return forget(id);
     }
     if (::waitid(P_PID, id, &info, WSTOPPED | WNOHANG | kOwnTracees) != 0 || info.si_pid == 0) return;
@@ -280,11 +285,11 @@ class TracingPager final : public Pager {
   void take_stop(pid_t id, int code) {
     Thread& thread = threads_.at(id);
     thread.is_stopping = false;
-    thread.stop.reset();
+    thread.is_standing = false;
     long signal = 0;
     switch (code >> 8) {
       case PTRACE_EVENT_STOP:
-        thread.stop = code;
+        thread.is_standing = true;
         if (thread.intercepted) carry_out_call(id, thread);
         return;
       case PTRACE_EVENT_EXEC: return let_go_after_exec(id);
@@ -295,6 +300,8 @@ class TracingPager final : public Pager {
         if (code == (SIGTRAP | 0x80)) {
           inspect_call(id, thread);
         } else {
+          // A traced thread wakes even for a signal that it ignores.
+          hide_interruption(id);
           signal = code;
         }
     }
@@ -339,7 +346,8 @@ class TracingPager final : public Pager {
     const bool shares_memory = (flags & CLONE_VM) != 0;
     threads_[child] = {shares_memory ? parent.owner : child, (flags & CLONE_VFORK) != 0};
     if (!shares_memory) {
-      memories_.try_emplace(child, memories_.at(parent.owner));
+      if (!memories_.try_emplace(child, memories_.at(parent.owner)).first->second.reread_mappings(child))
+        ::kill(child, SIGKILL);
       const std::scoped_lock lock(mutex_);
       orders_[child].state.is_on = true;
     }

@@ -73,6 +73,8 @@ int wait_for_stop(pid_t thread, Seconds patience) {
   const Seconds began = monotonic_now();
   for (Seconds waited = 0; waited < patience; waited = monotonic_now() - began) {
     if (const std::optional<int> code = stop_code_of(thread)) return *code;
+    // The kernel does not report the end of a main thread before the other threads have been reaped.
+    if (waited > 10 * kBusyWait && read_stat(thread).state == 'Z') break;
     if (waited > kBusyWait) ::usleep(static_cast<useconds_t>(std::min(waited / 4 * 1e6, 1e4)));
   }
   return kThreadGone;
