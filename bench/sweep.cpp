@@ -128,7 +128,8 @@ void sweep_trace(const std::string& path, SimMachine machine, Row& all) {
       const SimResult cold = simulate(jobs, machine);
       std::ranges::for_each(jobs, give_profile);
       const SimResult warm = simulate(jobs, machine);
-      for (Row* each : {&row, &all}) each->add(cold, warm, lower_bound(jobs, machine));
+      const Seconds bound = lower_bound(jobs, machine);
+      for (Row* each : {&row, &all}) each->add(cold, warm, bound);
     }
     row.print_as(name, format_bytes(machine.limit));
   }
@@ -142,7 +143,9 @@ void sweep(std::span<char*> words) {
                                                        {"resume_margin", &policy.resume_margin},
                                                        {"lookahead", &policy.lookahead},
 
-                                                       {"short_job", &policy.short_job}};
+                                                       {"short_job", &policy.short_job},
+                                                       {"standstill", &policy.standstill},
+                                                       {"turn", &policy.turn}};
   print("| Trace | Limit | Cold | Warm | Restarts | Kills |\n|---|---|---|---|---|---|\n");
   Row all;
   for (std::string_view word : words) {

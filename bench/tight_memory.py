@@ -34,6 +34,7 @@ ROWS = {
     "fa-16": Row("flash-attention", 16),
     "fa-16-no-ptrace": Row("flash-attention", 16, has_ptrace=False),
     "catch2": Row("catch2", 1.25),
+    "llvm": Row("llvm-tblgen", 2),
     "bnb-plenty": Row("bitsandbytes", 64, is_tight=False),
     "te-plenty": Row("transformer-engine", 128, is_tight=False),
     "fa-plenty": Row("flash-attention", 128, is_tight=False),

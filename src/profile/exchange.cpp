@@ -23,8 +23,7 @@ Profile profile_from(const nlohmann::json& entry) {
   return {
       .key = std::move(key),
       .run = {static_cast<int>(number_within(field(entry, "threads"), "threads", 1, 1024)), curve_in(entry),
-              entry["complete"], entry.contains("stages") ? stages_from_json(entry["stages"]) : std::vector<Stage>()},
-      .seen = entry.contains("seen") ? static_cast<std::int64_t>(number_within(entry["seen"], "seen", 0, 1e12)) : 0};
+              entry["complete"], entry.contains("stages") ? stages_from_json(entry["stages"]) : std::vector<Stage>()}};
 }
 
 /// Takes each profile out of the document as soon as it is parsed, so that memory follows the profiles, not the JSON.
@@ -54,11 +53,9 @@ std::vector<Profile> profiles_from_json(std::string_view content) {
 
 std::string profiles_to_json(const std::vector<Profile>& profiles) {
   std::string json = text(R"({{"version": {}, "profiles": [)", kExchangeVersion);
-  for (const auto& [key, run, seen] : profiles) {
+  for (const auto& [key, run] : profiles) {
     nlohmann::json entry = {{"name", key.name}, {"threads", run.threads}, {"complete", run.complete}};
     entry["key"] = key_to_json(key);
-    // The date serves to compare it with other runs of the same project.
-    if (seen && entry["key"].contains("project")) entry["seen"] = *seen;
     put_curve(entry, run.curve);
     if (!run.stages.empty()) entry["stages"] = stages_to_json(run.stages);
     json.append(json.ends_with('[') ? "\n" : ",\n").append(json_line(entry));

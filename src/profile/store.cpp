@@ -47,9 +47,8 @@ constexpr const char* kCopyVersion1 =
 #define MEMNINJA_SAME_JOB "place = ?1 AND flags = ?2 AND variant = ?3 AND project = ?5"
 constexpr const char* kDeleteSameBytes = "DELETE FROM runs WHERE " MEMNINJA_SAME_JOB " AND content = ?4";
 
-#define MEMNINJA_SELECT                                                                                            \
-  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib, stages, project, seen " \
-  "FROM runs "
+#define MEMNINJA_SELECT \
+  "SELECT place, flags, variant, content, threads, complete, siblings, name, seconds, kib, stages, project FROM runs "
 
 /// A curve is stored as one 32-bit count of KiB for each step.
 std::string pack(const Curve& curve) {
@@ -96,9 +95,7 @@ std::vector<Profile> read_profiles(Query& query) {
                      .project = std::string(query.bytes(11))};
     const int threads = static_cast<int>(std::clamp<std::int64_t>(query.integer(4), 1, 1024));
     profiles.push_back(
-        {key,
-         {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0, unpack_stages(query.bytes(10))},
-         query.integer(12)});
+        {key, {threads, unpack(query.real(8), query.bytes(9)), query.integer(5) != 0, unpack_stages(query.bytes(10))}});
   }
   return profiles;
 }
@@ -174,7 +171,7 @@ History ProfileStore::find(const JobKey& key) {
   };
   const std::array<Tier, 5> tiers = {{
       {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 AND variant = ?3 AND (content = ?4 OR ?6) "
-                       "ORDER BY project = ?5 DESC, content = ?4 DESC, seen DESC, rowid DESC LIMIT 16",
+                       "ORDER BY project = ?5 DESC, content = ?4 DESC, rowid DESC LIMIT 16",
        true},
       {MEMNINJA_SELECT "WHERE content = ?4 AND flags = ?2 AND variant = ?3 ORDER BY rowid DESC LIMIT 16", true},
       {MEMNINJA_SELECT "WHERE place = ?1 AND flags = ?2 LIMIT 16", false},
@@ -268,23 +265,17 @@ void ProfileStore::flush(int patience_ms) {
 void ProfileStore::write(const Profile& profile) {
   const JobKey& key = profile.key;
   const Observation& run = profile.run;
-  const std::int64_t seen = profile.seen.value_or(std::time(nullptr));
-  const auto run_on_job = [&](const char* statement, std::int64_t number) {
-    Query query = database_->query(statement);
-    return query.with(key.place, key.flags, key.variant, key.content, std::string_view(key.project), number).step();
+  const auto erase = [&](const char* statement) {
+    database_->query(statement)
+        .with(key.place, key.flags, key.variant, key.content, std::string_view(key.project), kVersionsKept - 1)
+        .step();
   };
-  // An import must not replace what has been measured since.
-  if (profile.seen &&
-      run_on_job("SELECT 1 FROM runs WHERE " MEMNINJA_SAME_JOB " AND content = ?4 AND complete AND seen >= ?6",
-                 run.complete ? seen : seen + 1))
-    return;
-  if (run.complete) run_on_job(kDeleteSameBytes, 0);
+  if (run.complete) erase(kDeleteSameBytes);
   // Without a path of its own, other bytes in the same place may be another project's.
   if (run.complete && !key.anonymous) {
-    run_on_job("DELETE FROM runs WHERE " MEMNINJA_SAME_JOB
-               " AND rowid NOT IN (SELECT rowid FROM runs WHERE " MEMNINJA_SAME_JOB
-               " AND complete ORDER BY rowid DESC LIMIT ?6)",
-               kVersionsKept - 1);
+    erase("DELETE FROM runs WHERE " MEMNINJA_SAME_JOB
+          " AND rowid NOT IN (SELECT rowid FROM runs WHERE " MEMNINJA_SAME_JOB
+          " AND complete ORDER BY rowid DESC LIMIT ?6)");
   }
   database_
       ->query(
@@ -292,8 +283,8 @@ void ProfileStore::write(const Profile& profile) {
           "ON CONFLICT (place, flags, variant, content, threads, complete, project) DO UPDATE SET "
           "seen = excluded.seen, peak = excluded.peak, kib = excluded.kib WHERE excluded.peak > peak")
       .with(key.place, key.flags, key.variant, key.content, run.threads, run.complete, key.siblings,
-            std::string_view(key.name), seen, run.curve.duration, run.curve.peak(), std::string_view(pack(run.curve)),
-            std::string_view(pack_stages(run.stages)), std::string_view(key.project))
+            std::string_view(key.name), std::time(nullptr), run.curve.duration, run.curve.peak(),
+            std::string_view(pack(run.curve)), std::string_view(pack_stages(run.stages)), std::string_view(key.project))
       .step();
   if (writes_++ % kWritesBetweenPrunes == 0) prune();
 }

@@ -67,7 +67,7 @@ void list_projects(const std::vector<Profile>& profiles) {
 void list_files(std::vector<Profile> profiles) {
   std::ranges::stable_sort(profiles, std::greater{}, [](const Profile& profile) { return profile.run.curve.peak(); });
   print(text("{:>10} {:>12}  file\n", "peak", "time"));
-  for (const auto& [key, run, seen] : profiles)
+  for (const auto& [key, run] : profiles)
     print(text("{:>10} {:>12}  {}\n", format_bytes(run.curve.peak()),
                run.complete ? format_duration(run.curve.duration) : "killed", printable(key.name)));
 }

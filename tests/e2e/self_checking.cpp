@@ -1,5 +1,5 @@
-// self-checking SEED STEPS [MIB]: changes its own memory in seeded ways, from several threads and forks, and aborts as soon
-// as a page does not hold what anonymous memory would. It first grows by MIB.
+// self-checking SEED STEPS [MIB]: changes its own memory in seeded ways, from several threads and forks, and aborts as
+// soon as a page does not hold what anonymous memory would. It first grows by MIB.
 
 #include <malloc.h>
 #include <sys/mman.h>

@@ -17,8 +17,6 @@ namespace memninja {
 struct Profile {
   JobKey key;
   Observation run;
-  /// In seconds since 1970. Nothing for a run that has just ended.
-  std::optional<std::int64_t> seen{};
 };
 
 /// What the store knows of one job.
