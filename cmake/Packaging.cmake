@@ -2,7 +2,8 @@ set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 
 if(SKBUILD)
   install(TARGETS memninja memninja-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(FILES ${packaging}/python/memninja.pth ${packaging}/python/_memninja_hook.py DESTINATION .)
+  install(FILES ${packaging}/python/memninja.pth ${packaging}/python/memninja.start
+    ${packaging}/python/_memninja_hook.py DESTINATION .)
   set(share ${SKBUILD_DATA_DIR}/share)
 else()
   install(TARGETS memninja memninja-run)

@@ -1,4 +1,6 @@
-"""Runs this Python again under memninja-run. memninja.pth imports this only if MEMNINJA is set.
+"""Runs this Python again under memninja-run if MEMNINJA is set.
+
+Python 3.15 and later call it through memninja.start (PEP 829), and earlier ones through memninja.pth.
 
 memninja-run must be an ancestor of the compilers, because most systems let a program trace only its descendants.
 """
@@ -15,7 +17,7 @@ BUILDING_COMMANDS = {"install", "wheel", "build", "build_ext", "bdist_wheel", "d
 
 def attach() -> None:
     """Replace this process, unless memninja-run is above it already."""
-    if os.environ["MEMNINJA"].strip().lower() in OFF or "MEMNINJA_RUN_FOLDER" in os.environ:
+    if os.environ.get("MEMNINJA", "").strip().lower() in OFF or "MEMNINJA_RUN_FOLDER" in os.environ:
         return
     from importlib import metadata
 

@@ -24,6 +24,7 @@ constexpr auto kTools = std::to_array<Tool>({
     {"timeline", "draw the last build as a page or a Chrome trace", tools::timeline},
     {"simulate", "predict a build's time with other memory and -j", tools::simulate},
     {"profiles", "list, forget, export or import what memninja has learnt", tools::profiles},
+    {"selfcheck", "try measuring, holding, parking and retrying on this machine", tools::selfcheck},
     {"browse", "write a page for walking the dependency graph", tools::browse},
     {"clean", "remove built files", tools::clean},
     {"cleandead", "remove built files that the manifest no longer names", tools::clean_dead},

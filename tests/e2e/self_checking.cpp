@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <random>
 #include <span>
 #include <string>
@@ -107,7 +108,7 @@ class Exercise {
         require(::mprotect(start, count * kPage, kReadWrite) == 0, "mprotect");
         break;
       case 5: copy_through_kernel(region, first); break;
-      case 6:
+      case 6: copy_pages(region, first, count); break;
       case 7: break;
       default: fill(region, first, count);
     }
@@ -122,6 +123,17 @@ class Exercise {
       const std::span words = region.words(page);
       *static_cast<volatile std::uint32_t*>(words.data()) = value;
       if (words[1] == 0) words[0] = value = 0;
+    }
+  }
+
+  /// The C library does this in the widest registers that there are.
+  static void copy_pages(Region& region, std::size_t first, std::size_t count) {
+    for (std::size_t page = first + 1; page < first + count; ++page) {
+      for (std::size_t done = 0; done < kPage; done += 64) {
+        const volatile std::size_t size = 64;
+        std::memcpy(region.at(page) + done, region.at(first) + done, size);
+      }
+      region.values[page] = region.values[first];
     }
   }
 

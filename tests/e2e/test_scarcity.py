@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from rig import BIN, MEMNINJA, need
+from rig import BIN, MEMNINJA, WITHOUT_PTRACE, need
 
 # The limit on processes counts all of a user's, so tests that run side by side each need their own.
 STRANGER = 60000 + os.getpid() % 4000
@@ -82,3 +82,10 @@ def test_cgroup_files_that_are_missing_or_behind_a_namespace(project, limits, pr
     project.hogs(4, 100)
     done = project.script_under(300, f"unshare -r {namespaces} sh -ec '{preparation} $MEMNINJA_PROGRAM -j4'")
     assert (done.returncode, done.oom_kills) == (0, 0) and project.is_complete()
+
+
+@pytest.mark.parametrize("launcher, broken", [((), []), (WITHOUT_PTRACE, ["parking", "running"])])
+def test_selfcheck_says_what_works(project, launcher, broken):
+    done = project.build(*launcher, MEMNINJA, "-t", "selfcheck", tool="env", check=False)
+    assert [line.split()[0] for line in done.stdout.splitlines() if "does not work" in line] == broken
+    assert done.stdout.count(" works\n") == 5 - len(broken) and done.returncode == bool(broken)

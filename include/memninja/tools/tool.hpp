@@ -80,6 +80,7 @@ int query(ToolCall& call);
 int recompact(ToolCall& call);
 int restat(ToolCall& call);
 int rules(ToolCall& call);
+int selfcheck(ToolCall& call);
 int simulate(ToolCall& call);
 int targets(ToolCall& call);
 int timeline(ToolCall& call);

@@ -4,11 +4,9 @@
 
 #include "remote_call.hpp"
 
-#include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,60 +20,6 @@
 namespace memninja {
 
 namespace {
-
-using Registers = user_regs_struct;
-
-bool transfer_registers(__ptrace_request request, pid_t thread, Registers& registers) {
-  iovec place{&registers, sizeof registers};
-  // A 32-bit process has fewer.
-  return ::ptrace(request, thread, static_cast<long>(NT_PRSTATUS), &place) == 0 && place.iov_len == sizeof registers;
-}
-
-#if defined(__x86_64__)
-
-constexpr std::string_view kSyscallInstruction = "\x0F\x05";
-auto& instruction_pointer(Registers& registers) { return registers.rip; }
-auto& call_result(Registers& registers) { return registers.rax; }
-auto& call_under_way(Registers& registers) { return registers.orig_rax; }
-
-Registers set_for_call(Registers registers, const SystemCall& call) {
-  // This keeps the kernel from restarting the interrupted call now.
-  registers.orig_rax = ~0ULL;
-  registers.rax = call.number;
-  std::tie(registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9) =
-      std::tuple_cat(call.arguments);
-  return registers;
-}
-
-/// signal(7) lists the calls that a stop makes fail.
-void restart_if_interrupted(Registers& registers) {
-  constexpr long kRestartUnlessHandled = -514;
-  constexpr long kEpollPwait2 = 441;
-  constexpr auto kCalls = std::to_array<long>(
-      {SYS_epoll_wait, SYS_epoll_pwait, kEpollPwait2, SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop, SYS_io_getevents,
-       SYS_read, SYS_write, SYS_accept, SYS_accept4, SYS_recvfrom, SYS_recvmsg, SYS_sendto, SYS_sendmsg});
-  if (static_cast<long>(registers.rax) == -EINTR &&
-      std::ranges::count(kCalls, static_cast<long>(registers.orig_rax)) > 0)
-    registers.rax = kRestartUnlessHandled;
-}
-#else
-
-constexpr std::string_view kSyscallInstruction;
-auto& instruction_pointer(Registers& registers) { return *reinterpret_cast<std::uint64_t*>(&registers); }
-auto& call_result(Registers& registers) { return instruction_pointer(registers); }
-auto& call_under_way(Registers& registers) { return instruction_pointer(registers); }
-Registers set_for_call(Registers registers, const SystemCall& /*call*/) { return registers; }
-void restart_if_interrupted(Registers& /*registers*/) {}
-
-#endif
-
-template <class Change>
-void change_registers(pid_t thread, Change&& change) {
-  Registers registers{};
-  if (!transfer_registers(PTRACE_GETREGSET, thread, registers)) return;
-  change(registers);
-  transfer_registers(PTRACE_SETREGSET, thread, registers);
-}
 
 bool transfer_memory(decltype(::process_vm_readv) transfer, pid_t process, const std::vector<Range>& ranges,
                      void* local) {
@@ -98,12 +42,12 @@ void abort_restartable_sequence(pid_t thread, Registers& registers) {
   if (area.size() == 0 || !read_remote(thread, {{area.start, area.start + sizeof state}}, &state) || state[1] == 0 ||
       !read_remote(thread, {{state[1], state[1] + sizeof sequence}}, &sequence))
     return;
-  if (instruction_pointer(registers) - sequence.start < sequence.size) instruction_pointer(registers) = sequence.abort;
+  if (registers.instruction() - sequence.start < sequence.size) registers.jump_to(sequence.abort);
 }
 
 }  // namespace
 
-bool can_make_remote_calls() { return !kSyscallInstruction.empty(); }
+bool can_make_remote_calls() { return !system_call_instruction().empty(); }
 
 bool read_remote(pid_t process, const std::vector<Range>& ranges, void* local) {
   return transfer_memory(::process_vm_readv, process, ranges, local);
@@ -113,10 +57,7 @@ bool write_remote(pid_t process, const std::vector<Range>& ranges, const void* l
   return transfer_memory(::process_vm_writev, process, ranges, const_cast<void*>(local));
 }
 
-bool is_native(pid_t thread) {
-  Registers registers{};
-  return transfer_registers(PTRACE_GETREGSET, thread, registers);
-}
+bool is_native(pid_t thread) { return Registers::of(thread).has_value(); }
 
 // It is empty before Linux 5.13.
 Range rseq_area_of(pid_t thread) {
@@ -130,15 +71,11 @@ Range rseq_area_of(pid_t thread) {
   return {configuration.address, configuration.address + configuration.size};
 }
 
-void hide_interruption(pid_t thread) { change_registers(thread, restart_if_interrupted); }
-
-// A seccomp filter might kill the process for a number that is no call.
-void cancel_call(pid_t thread) {
-  change_registers(thread, [](Registers& registers) { call_under_way(registers) = SYS_getpid; });
-}
-
 void set_call_result(pid_t thread, long result) {
-  change_registers(thread, [&](Registers& registers) { call_result(registers) = result; });
+  if (auto registers = Registers::of(thread)) {
+    registers->set_result(result);
+    registers->give_to(thread);
+  }
 }
 
 std::optional<RemoteCaller> RemoteCaller::find(pid_t process, OnTracer on_tracer) {
@@ -147,29 +84,26 @@ std::optional<RemoteCaller> RemoteCaller::find(pid_t process, OnTracer on_tracer
   if (vdso == mappings.end()) return std::nullopt;
   std::string code(vdso->range.size(), '\0');
   const std::size_t offset =
-      read_remote(process, {vdso->range}, code.data()) ? code.find(kSyscallInstruction) : std::string::npos;
+      read_remote(process, {vdso->range}, code.data()) ? code.find(system_call_instruction()) : std::string::npos;
   if (offset == std::string::npos) return std::nullopt;
   return RemoteCaller(std::move(on_tracer), vdso->range.start + offset);
 }
 
 long RemoteCaller::call(pid_t thread, const SystemCall& call) const {
   constexpr Seconds kEndlessPatience = 1e9;
-  Registers saved{};
+  std::optional<Registers> saved;
   std::uint64_t saved_mask = 0;
   bool is_running = false;
-  bool has_saved = false;
   on_tracer_([&] {
-    has_saved = transfer_registers(PTRACE_GETREGSET, thread, saved) &&
-                ::ptrace(PTRACE_GETSIGMASK, thread, sizeof saved_mask, &saved_mask) == 0;
-    abort_restartable_sequence(thread, saved);
-    Registers changed = set_for_call(saved, call);
-    instruction_pointer(changed) = instruction_;
+    if (::ptrace(PTRACE_GETSIGMASK, thread, sizeof saved_mask, &saved_mask) == 0) saved = Registers::of(thread);
+    if (!saved) return;
+    abort_restartable_sequence(thread, *saved);
     const std::uint64_t all = ~0ULL;
-    is_running = has_saved && ::ptrace(PTRACE_SETSIGMASK, thread, sizeof all, &all) == 0 &&
-                 transfer_registers(PTRACE_SETREGSET, thread, changed) &&
+    is_running = ::ptrace(PTRACE_SETSIGMASK, thread, sizeof all, &all) == 0 &&
+                 saved->for_call(instruction_, call).give_to(thread) &&
                  ::ptrace(PTRACE_SYSCALL, thread, nullptr, nullptr) == 0;
   });
-  if (!has_saved) return -ESRCH;
+  if (!saved) return -ESRCH;
 
   // The thread must never be released with these registers, so this waits for as long as it takes.
   bool has_entered = false;
@@ -186,12 +120,11 @@ long RemoteCaller::call(pid_t thread, const SystemCall& call) const {
     });
   }
 
-  Registers after{};
   long result = -ESRCH;
   on_tracer_([&] {
-    if (has_entered && transfer_registers(PTRACE_GETREGSET, thread, after))
-      result = static_cast<long>(call_result(after));
-    transfer_registers(PTRACE_SETREGSET, thread, saved);
+    if (const auto after = has_entered ? Registers::of(thread) : std::nullopt) result = after->result();
+    // With other registers than its own, the thread must not run.
+    if (!saved->give_to(thread)) ::kill(thread, SIGKILL);
     ::ptrace(PTRACE_SETSIGMASK, thread, sizeof saved_mask, &saved_mask);
   });
   return result;

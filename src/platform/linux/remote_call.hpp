@@ -9,15 +9,11 @@
 #include <optional>
 
 #include "mappings.hpp"
+#include "registers.hpp"
 
 namespace memninja {
 
-struct SystemCall {
-  long number = 0;
-  std::array<std::uint64_t, 6> arguments{};
-};
-
-/// Whether this file knows the registers of the machine that it was compiled for.
+/// Whether memninja knows the registers of the machine that it was compiled for.
 bool can_make_remote_calls();
 
 /// Copies between `local` and the `ranges` of another process, one after the other. Returns whether all was copied.
@@ -30,10 +26,6 @@ bool write_remote(pid_t process, const std::vector<Range>& ranges, const void* l
 bool is_native(pid_t thread);
 /// The kernel itself writes there whenever the thread runs, so it must stay in memory; see rseq(2).
 Range rseq_area_of(pid_t thread);
-/// A few system calls fail with EINTR after any stop. This has the kernel restart them.
-void hide_interruption(pid_t thread);
-/// Makes the call that the thread is entering do nothing.
-void cancel_call(pid_t thread);
 /// Sets what the call that the thread has just made returns.
 void set_call_result(pid_t thread, long result);
 

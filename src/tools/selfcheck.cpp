@@ -1,0 +1,161 @@
+// `-t selfcheck`: tries each thing that memninja relies on, on a small process of its own.
+
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+#include <thread>
+
+#include "memninja/base/arguments.hpp"
+#include "memninja/base/messages.hpp"
+#include "memninja/base/path.hpp"
+#include "memninja/platform/private_files.hpp"
+#include "memninja/platform/process_control.hpp"
+#include "memninja/platform/process_tree.hpp"
+#include "memninja/platform/subprocesses.hpp"
+#include "memninja/platform/system.hpp"
+#include "memninja/platform/system_memory.hpp"
+#include "memninja/tools/tool.hpp"
+
+namespace memninja {
+
+namespace {
+
+constexpr Bytes kSubjectSize = 32 * kMiB;
+constexpr Seconds kSubjectPatience = 20;
+
+void rest(int milliseconds) { std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds)); }
+
+/// The process that is tried. It appends to the file for as long as that exists, and then checks its memory.
+int serve_as_subject(Disk& disk, const std::string& path) {
+  std::vector<std::uint32_t> numbers(kSubjectSize / sizeof(std::uint32_t));
+  std::iota(numbers.begin(), numbers.end(), 1);
+  const auto file = disk.open_for_append(path);
+  for (; disk.mtime(path) != 0; rest(2)) file->append(".");
+  return std::ranges::all_of(numbers, [next = 0U](std::uint32_t number) mutable { return number == ++next; }) ? 0 : 1;
+}
+
+template <class Condition>
+bool comes_true(Condition&& condition) {
+  for (const Seconds end = monotonic_now() + kSubjectPatience; monotonic_now() < end; rest(2)) {
+    if (condition()) return true;
+  }
+  return false;
+}
+
+class SelfCheck {
+ public:
+  explicit SelfCheck(Disk& disk) : disk_(disk) {
+    const std::vector<std::string> places = private_places(std::nullopt);
+    if (places.empty()) fail("there is no temporary directory to work in");
+    directory_ = text("{}/selfcheck-{}", places.front(), own_process().value);
+    disk_.make_directory(directory_);
+    change_directory(directory_);
+    append_shell_quoted(self_, own_executable());
+  }
+  SelfCheck(const SelfCheck&) = delete;
+  SelfCheck& operator=(const SelfCheck&) = delete;
+  ~SelfCheck() {
+    std::error_code ignored;
+    std::filesystem::remove_all(directory_, ignored);
+  }
+
+  bool measures() {
+    return with_subject([&](ProcessId subject) { return resident(subject) >= kSubjectSize; });
+  }
+
+  bool holds() {
+    return with_subject([&](ProcessId subject) {
+      control_->hold(subject, true);
+      return comes_true([&] {
+        const Bytes before = disk_.identity("alive").size;
+        rest(200);
+        return disk_.identity("alive").size == before;
+      });
+    });
+  }
+
+  bool parks() {
+    return control_->can_park() && with_subject([&](ProcessId subject) {
+             control_->hold(subject, false);
+             control_->park(subject, kUnlimited);
+             return comes_true([&] { return !control_->state(subject).is_moving; }) &&
+                    resident(subject) < kSubjectSize / 2;
+           });
+  }
+
+  bool pages() {
+    return control_->can_park() && with_subject([&](ProcessId subject) {
+             control_->page_out(subject, kUnlimited);
+             return comes_true([&] { return !control_->paging(subject).is_moving; }) &&
+                    resident(subject) < kSubjectSize / 2;
+           });
+  }
+
+  /// The compiler is a shell script that kills itself the first time.
+  bool retries() {
+    disk_.write("cc", "#!/bin/sh\ntest -e tried && exit; : > tried; kill -9 $$\n");
+    std::filesystem::permissions("cc", std::filesystem::perms::owner_all);
+    disk_.write("build.ninja", "rule cc\n  command = ./cc -c a.c\nbuild a.o: cc\n");
+    return start(text("XDG_CACHE_HOME=$PWD {}", self_)) && succeeds();
+  }
+
+ private:
+  ProcessId start(const std::string& command) { return subprocesses_->start(JobId{0}, command, false).process; }
+
+  bool succeeds() {
+    std::vector<Subprocesses::Exit> exits;
+    return comes_true([&] { return !(exits = subprocesses_->wait(0.1)).empty(); }) && exits.front().status.succeeded();
+  }
+
+  Bytes resident(ProcessId process) {
+    tree_->refresh();
+    const auto samples = tree_->measure(
+        {&process, 1}, [](ProcessId) { return false; }, ProcessTree::Detail::kMemory);
+    return samples.empty() ? 0 : samples.front().resident;
+  }
+
+  /// Whether `trial` returns true, and the subject then ends with its memory intact.
+  template <class Trial>
+  bool with_subject(Trial&& trial) {
+    const ProcessId subject = start(text("exec {} -t selfcheck --subject alive", self_));
+    if (!subject) return false;
+    const bool has_worked = comes_true([&] { return disk_.identity("alive").size > 0; }) && trial(subject);
+    control_->release(subject);
+    disk_.remove("alive");
+    return succeeds() && has_worked;
+  }
+
+  Disk& disk_;
+  std::string directory_;
+  std::string self_;
+  std::unique_ptr<Subprocesses> subprocesses_ = make_subprocesses("");
+  std::unique_ptr<ProcessTree> tree_ = make_process_tree();
+  std::unique_ptr<ProcessControl> control_ = make_process_control([](ProcessId, bool) {});
+};
+
+}  // namespace
+
+int tools::selfcheck(ToolCall& call) {
+  if (call.arguments.size() == 2 && call.arguments[0] == "--subject")
+    return serve_as_subject(call.disk, call.arguments[1]);
+  Arguments arguments("memninja -t selfcheck", "Tries what memninja relies on, and says what works on this machine.");
+  if (!arguments.parse(call.arguments)) return 0;
+
+  const MemoryLevel level = make_system_memory()->read(monotonic_now()).tightest();
+  print(text("{} of {} is free, by {}.\n", format_bytes(level.free()), format_bytes(level.limit), level.source));
+  SelfCheck check(call.disk);
+  bool all_work = true;
+  const auto show = [&](std::string_view name, bool works, std::string_view consequence) {
+    all_work = all_work && works;
+    print(text("{:<18} {}{}\n", name, works ? "works" : "does not work: ", works ? "" : consequence));
+    flush_stdout();
+  };
+  show("measuring", check.measures(), "memninja cannot keep a build within the limit");
+  show("holding", check.holds(), "jobs can only be kept from starting");
+  show("parking", check.parks(), "it needs ptrace. Compiles are ended and run again instead");
+  show("running from disk", check.pages(), "it needs ptrace and a real disk. A file that does not fit alone fails");
+  show("retrying", check.retries(), "a compile that is killed fails the build");
+  return all_work ? 0 : 1;
+}
+
+}  // namespace memninja
