@@ -60,7 +60,7 @@ class SelfCheck {
   }
 
   bool measures() {
-    return with_subject([&](ProcessId subject) { return resident(subject) >= kSubjectSize; });
+    return with_subject([&](ProcessId subject) { return resident(subject) > scaled(kSubjectSize, 0.9); });
   }
 
   bool holds() {

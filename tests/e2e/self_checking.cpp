@@ -153,8 +153,8 @@ class Exercise {
     char* const place = below(3) == 0 ? map_pages(pages) : nullptr;
     void* start = ::mremap(region.start, region.values.size() * kPage, pages * kPage,
                            MREMAP_MAYMOVE | (place != nullptr ? MREMAP_FIXED : 0), place);
-    // The kernel refuses a range that it keeps as several mappings.
-    if (start == MAP_FAILED && errno == EFAULT) return;
+    // The kernel refuses a range that it keeps as several mappings. An older one has shortened it by then.
+    if (start == MAP_FAILED && errno == EFAULT) return region.values.resize(std::min(pages, region.values.size()));
     require(start != MAP_FAILED, "mremap");
     region.start = static_cast<char*>(start);
     region.values.resize(pages);
