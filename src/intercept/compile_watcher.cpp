@@ -15,6 +15,18 @@ namespace memninja {
 namespace {
 /// A step that is no compile is worth reporting only from this size on.
 constexpr Bytes kSmallestReportedStep = 16 * kMiB;
+Outcome outcome_of(const CommandInfo& command, const std::string& directory, const JobMeasurement& measurement,
+                   bool kernel_killed, Bytes ceiling) {
+  // Its status goes to its parent, so the output has to tell.
+  const bool has_failed = !command.output.empty() && command.output != "-" && !command.output.starts_with("/dev/") &&
+                          read_file_head(join_path(directory, command.output), 0).size == 0;
+  const bool reached_limit = measurement.observation.curve.peak() > ceiling / 4 * 3;
+  return measurement.was_ended || (kernel_killed && (has_failed || reached_limit)) ? Outcome::kKilled
+         : has_failed                                                              ? Outcome::kFailed
+         : command.cached && !measurement.had_back_end                             ? Outcome::kCached
+                                                                                   : Outcome::kSucceeded;
+}
+
 }  // namespace
 
 CompileWatcher::CompileWatcher(RunFolder* folder, const std::optional<MemoryCap>& cap,
@@ -127,14 +139,8 @@ void CompileWatcher::finish(const Watched& watched) {
   const CommandInfo& command = watched.profiled.command;
   const bool kernel_killed = governor_->saw_kernel_kill(watched.job);
   const JobMeasurement measurement = governor_->finish(watched.job);
-  // Its status goes to its parent, so the output has to tell.
-  const bool has_failed = !command.output.empty() && command.output != "-" && !command.output.starts_with("/dev/") &&
-                          read_file_head(join_path(watched.directory, command.output), 0).size == 0;
-  const bool reached_limit = measurement.observation.curve.peak() > governor_->status().budget.view.ceiling / 4 * 3;
-  const Outcome outcome = measurement.was_ended || (kernel_killed && (has_failed || reached_limit)) ? Outcome::kKilled
-                          : has_failed                                                              ? Outcome::kFailed
-                          : command.cached && !measurement.had_back_end                             ? Outcome::kCached
-                                                                        : Outcome::kSucceeded;
+  const Budget budget = governor_->status().budget;
+  const Outcome outcome = outcome_of(command, watched.directory, measurement, kernel_killed, budget.view.ceiling);
   const std::optional<Decision> verdict = governor_->end(watched.job, is_success(outcome) ? outcome : Outcome::kFailed);
   recorder_->end_run(watched.job, measurement, outcome, governor_->now());
   RecordedJob recorded = recorder_->close(watched.job, watched.profiled, watched.spec);
@@ -155,7 +161,6 @@ void CompileWatcher::finish(const Watched& watched) {
   if (outcome == Outcome::kKilled && totals_.killed_file.empty()) {
     summary_.count_failure();
     totals_.killed_file = name;
-    const Budget budget = governor_->status().budget;
     const MemoryFailure failure{watched.profiled, measurement, budget};
     totals_.killed_message = verdict ? failure.after_giving_up(*verdict) : failure.in_another_build();
   }
