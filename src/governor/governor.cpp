@@ -88,9 +88,10 @@ void Governor::sample(Seconds began_cpu) {
   news_.samples.push_back({now(), std::min(status.processes.resident, view.limit), budget_.shown, view.limit});
   const Bytes room =
       status.running_jobs == 0 ? reading.tightest().free() : view.budget - view.promised - status.processes.resident;
-  timer_.sampled(now(), platform_.cpu_clock() - began_cpu,
-                 {reading.tightest().free(), room,
-                  status.processes.holds_any || status.processes.is_paging || !widened_.empty(), own_entry_.cap > 0});
+  timer_.sampled(
+      now(), platform_.cpu_clock() - began_cpu,
+      {reading.tightest().free(), room, status.processes.holds_any || status.processes.is_paging || !widened_.empty(),
+       own_entry_.cap > 0, status.processes.resident});
 }
 
 void Governor::decide(const MemoryReading& reading, std::optional<Bytes> unseen) {

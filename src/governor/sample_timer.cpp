@@ -48,7 +48,9 @@ bool SampleTimer::check(Seconds now, Bytes free) {
   const Seconds span = std::max(now - checked_at_, kRiseWindow);
   rise_ = rise_ * (1 - (now - checked_at_) / span) + rise / span;
   if (rise_ < kMiB) rise_ = 0;
-  const bool has_moved = std::abs(free - situation_.free) > std::max(situation_.room / 4, 4 * kMiB);
+  // A peak is only as exact as the samples are close, so they also follow growth that is no danger.
+  const Bytes notable = std::max(std::min(situation_.room / 4, situation_.resident / 16), 4 * kMiB);
+  const bool has_moved = std::abs(free - situation_.free) > notable;
   if (has_moved) sample_due_ = std::min(sample_due_, sampled_at_ + cost_ / kUrgentShare);
   plan_check(now, free);
   return now >= sample_due_;

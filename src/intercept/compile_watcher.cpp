@@ -149,7 +149,7 @@ void CompileWatcher::finish(const Watched& watched) {
   const bool is_query = recorded.peak() < kSmallestReportedStep &&
                         (watched.directory.empty() || (command.source.empty() && command.output.empty()));
   if (is_query || is_directory_of_checks(watched.directory + "/") || contains(command.source, "conftest.")) {
-    totals_.checks += watched.is_compile ? 1 : 0;
+    totals_.checks += watched.is_compile && !is_query ? 1 : 0;
     return;
   }
   if (!watched.is_compile && recorded.peak() < kSmallestReportedStep) return;

@@ -52,6 +52,20 @@ void keep_only_project(std::vector<Profile>& profiles, Disk& disk, const std::st
     fail("there are no profiles of '{}'; '-t profiles list' names the projects", printable(project));
 }
 
+/// The store also has runs of earlier versions of each source.
+void keep_only_latest(std::vector<Profile>& profiles) {
+  std::set<std::pair<KeyPart, std::string>> seen;
+  std::vector<Profile> latest;
+  for (auto profile = profiles.rbegin(); profile != profiles.rend(); ++profile) {
+    const JobKey& key = profile->key;
+    // Where the project has no name, the same place may stand for several files.
+    if (key.project.starts_with('(') || !profile->run.complete ||
+        seen.emplace(KeyPart{key.place, key.flags, key.variant}, key.project).second)
+      latest.push_back(std::move(*profile));
+  }
+  profiles.assign(std::make_move_iterator(latest.rbegin()), std::make_move_iterator(latest.rend()));
+}
+
 void list_projects(const std::vector<Profile>& profiles) {
   std::map<std::string, std::pair<int, Bytes>> projects;
   for (const Profile& profile : profiles) {
@@ -103,6 +117,7 @@ int tools::profiles(ToolCall& call) {
   check_store();
   if (!project.empty()) keep_only_project(profiles, call.disk, project);
 
+  if (action == "list" || action == "export") keep_only_latest(profiles);
   if (action == "list") {
     project.empty() ? list_projects(profiles) : list_files(profiles);
   } else if (action == "export" && (path.empty() || path == "-")) {

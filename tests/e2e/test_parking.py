@@ -62,7 +62,18 @@ def test_a_program_that_is_parked_at_many_moments_gives_the_same_bytes(public_pr
     for file, text in {"heavy.cpp": HEAVY_SOURCE.read_text(), "a.rs": RUST, "a.py": PYTHON}.items():
         project.write(file, text)
     if name == "lto":
-        run("g++", "-O2", "-fPIC", "-flto", "-DDEPTH=6", "-c", "heavy.cpp", "-o", "lto.o", cwd=project.path)
+        run(
+            "g++",
+            "-O2",
+            "-fPIC",
+            "-flto",
+            "-DTYPES=6",
+            "-c",
+            HEAVY_SOURCE.with_name("library.cpp"),
+            "-o",
+            "lto.o",
+            cwd=project.path,
+        )
     system = {"PATH": "/usr/bin:" + os.environ["PATH"], "HOME": project.path}
     run(*command, cwd=project.path, **system)
     expected = (project / "out").read_bytes()
@@ -172,6 +183,7 @@ def test_a_job_that_is_wide_inside_fits(project, limits):
     assert "0 retries" in project.finishes_under(300, "all")
 
 
+@pytest.mark.alone
 def test_very_many_commands_that_grow_at_once(project, limits):
     project.hogs(256, 30, 5, 300, program="sleep 0.5; ./tool")
     project.finishes_under(500, "-j256")

@@ -71,7 +71,7 @@ def test_a_dead_builds_share_is_free_at_once(project):
     project.hogs(1, 100, 5, 500)
     shared = environment({"MEMNINJA_MEMORY": "201M"})
     with holder.building(env=shared) as first:
-        wait_until(lambda: (holder / ".memninja_record").exists() and (holder / ".memninja_record").stat().st_size > 0)
+        wait_until(lambda: "190 MiB  running" in holder.build("-t", "memory", check=False).stdout)
         with project.building("-d", "memory", env=shared) as second:
             assert "memory: hold" in second.stderr.readline()
             first.kill()

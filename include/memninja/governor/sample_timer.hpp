@@ -22,6 +22,8 @@ class SampleTimer {
     bool is_busy = false;
     /// The user's figure, and not the kernel's limit, decides `room`.
     bool is_capped = false;
+    /// What the jobs hold.
+    Bytes resident = 0;
   };
 
   explicit SampleTimer(int cores) : cores_(cores) {}
