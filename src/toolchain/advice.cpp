@@ -33,7 +33,6 @@ std::vector<std::string_view> steps_for(std::string_view stage, const CommandInf
   };
   if (stage == "cudafe++") return {"instantiate fewer templates in this file"};
   if (stage == "cicc" || stage == "ptxas") {
-    add_if(!flags.last({"-G", "-lineinfo"}).empty(), "leave out -G and -lineinfo");
     add_if(stage == "ptxas", "unroll less in the largest kernel");
     add_if(stage == "cicc", "split the kernels over more files");
   } else if (stage.starts_with("lto1") || (command.links && !flags.last({"-flto", "-dlto"}).empty())) {
