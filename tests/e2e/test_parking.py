@@ -115,9 +115,15 @@ def test_a_parked_process_that_is_killed_is_run_again(project):
     with project.building("-j2", "--memory=200M", "-d", "memory") as build:
         while "memory: park" not in build.stderr.readline():
             pass
-        for process, state in processes_in(project.path, "c++").items():
-            if state == "t":
-                os.kill(process, signal.SIGKILL)
+        held = []
+
+        # While its memory is dropped, it runs for a moment now and then.
+        def is_one_held():
+            held[:] = [process for process, state in processes_in(project.path, "c++").items() if state == "t"]
+            return len(held) == 1
+
+        wait_until(is_one_held)
+        os.kill(held[0], signal.SIGKILL)
         assert "retrying" in build.communicate(timeout=60)[1]
     assert project.is_complete()
 

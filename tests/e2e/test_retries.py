@@ -167,6 +167,7 @@ def test_a_compiler_that_is_always_killed_runs_four_times(project):
     assert (project / "runs").read_text() == "\n" * 4
 
 
+@pytest.mark.alone
 def test_a_job_that_can_neither_fit_nor_be_paged_is_explained(project, limits):
     project.hogs(1, 250, 1000, program="./nvcc", flags="-O0")
     done = project.build_under(200, *WITHOUT_PTRACE, MEMNINJA, tool="env")

@@ -53,7 +53,7 @@ def test_a_cmake_directory_outlives_the_cache(project, tmp_path):
 
 
 def test_asking_a_compiler_for_its_version_is_no_compile(project):
-    assert "only tried out" in under_run(project, "./c++", 1, 5, 1500, "--version").stderr
+    assert "no compiler was seen" in under_run(project, "./c++", 1, 5, 1500, "--version").stderr
 
 
 def test_the_command_keeps_its_descriptors_and_dies_with_memninja_run(project):
