@@ -66,6 +66,11 @@ void keep_only_latest(std::vector<Profile>& profiles) {
   profiles.assign(std::make_move_iterator(latest.rbegin()), std::make_move_iterator(latest.rend()));
 }
 
+bool is_valid_request(std::string_view action, std::string_view path, std::string_view project) {
+  return action == "export" || (action == "import" && !path.empty() && project.empty()) ||
+         (path.empty() && (action == "list" || (action == "forget" && !project.empty())));
+}
+
 void list_projects(const std::vector<Profile>& profiles) {
   std::map<std::string, std::pair<int, Bytes>> projects;
   for (const Profile& profile : profiles) {
@@ -98,9 +103,7 @@ int tools::profiles(ToolCall& call) {
   arguments.option("file", "FILE", path, "The JSON file; an export without one is printed");
   arguments.option("--project", "PROJECT", project, "Only this one: its directory, or its name in the list");
   if (!arguments.parse(call.arguments)) return 0;
-  const bool is_valid = action == "export" || (action == "import" && !path.empty() && project.empty()) ||
-                        (path.empty() && (action == "list" || (action == "forget" && !project.empty())));
-  if (!is_valid || (arguments.has("--project") && project.empty()))
+  if (!is_valid_request(action, path, project) || (arguments.has("--project") && project.empty()))
     fail(
         "expected '-t profiles' with 'list [--project P]', 'forget --project P', 'export [FILE] [--project P]' or "
         "'import FILE'");
@@ -117,7 +120,7 @@ int tools::profiles(ToolCall& call) {
   check_store();
   if (!project.empty()) keep_only_project(profiles, call.disk, project);
 
-  if (action == "list" || action == "export") keep_only_latest(profiles);
+  if (is_one_of(action, {"list", "export"})) keep_only_latest(profiles);
   if (action == "list") {
     project.empty() ? list_projects(profiles) : list_files(profiles);
   } else if (action == "export" && (path.empty() || path == "-")) {
