@@ -27,7 +27,7 @@ Mapping mapping_from(std::string_view line) {
   mapping.is_private = permissions.ends_with('p');
   mapping.offset = static_cast<off_t>(number(' '));
   take_until(line, ' ');
-  mapping.has_file = number(' ') != 0;
+  mapping.has_file = take_until(line, ' ') != "0";
   mapping.name = trim(line);
   return mapping;
 }
