@@ -1,13 +1,15 @@
 """Processes and places that are hard to hold, park or page give the right result all the same."""
 
+import itertools
 import os
 import re
 import shutil
 
 import pytest
-from rig import BIN, run
+from rig import BIN, environment, run
 
 ODD = BIN / "odd-process"
+UNLINK_DOES_NOTHING = (BIN / "without-syscall", "--succeed", "87")
 
 
 def moves_in(done):
@@ -28,3 +30,14 @@ def test_a_program_with_a_long_inode_number_keeps_its_data(project):
         stat -c %i tools/odd-process; {BIN}/park-often --page 1 9 tools/odd-process initialised-data"""
     done = in_mount_namespace(project, script)
     assert len(done.stdout.strip()) >= 17 and moves_in(done) > 0
+
+
+def test_a_paging_file_is_known_after_nfs_has_renamed_it(project):
+    (project / "nfs").mkdir()
+    words = [*UNLINK_DOES_NOTHING, BIN / "park-often", "--page", "1", "99", ODD, "initialised-data"]
+    with project.building(*words, tool="env", env=environment({"TMPDIR": project / "nfs"})) as paging:
+        names = itertools.count()
+        while paging.poll() is None:
+            for file in (project / "nfs").glob(".memninja*"):
+                file.rename(file.with_name(f".nfs{next(names)}"))
+        assert paging.returncode == 0 and next(names) > 0 and "parks=0" not in paging.stderr.read()

@@ -1,5 +1,5 @@
-// without-syscall NUMBER[:LOW:HIGH] PROGRAM...: runs PROGRAM as on a kernel that lacks that system call, or lacks it
-// when its second argument is from LOW to HIGH.
+// without-syscall [--succeed] NUMBER[:LOW:HIGH] PROGRAM...: runs PROGRAM as on a kernel that lacks that system call, or
+// lacks it when its second argument is from LOW to HIGH. With `--succeed`, the call does nothing and returns 0.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -9,9 +9,12 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdio>
+#include <string_view>
 
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
+  const bool succeeds = std::string_view(argv[1]) == "--succeed";
+  if (succeeds) ++argv;
   unsigned number = 0;
   unsigned low = 0;
   unsigned high = ~0U;
@@ -22,7 +25,7 @@ int main(int argc, char** argv) {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])),
       BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, low, 0, 2),
       BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, high, 1, 0),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (succeeds ? 0 : ENOSYS)),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   }};
   const sock_fprog filter{steps.size(), steps.data()};

@@ -26,8 +26,10 @@ Mapping mapping_from(std::string_view line) {
                        (contains(permissions, "x") ? PROT_EXEC : 0);
   mapping.is_private = permissions.ends_with('p');
   mapping.offset = static_cast<off_t>(number(' '));
-  take_until(line, ' ');
-  mapping.has_file = take_until(line, ' ') != "0";
+  const std::string_view device = take_until(line, ' ');
+  const std::string_view inode = take_until(line, ' ');
+  mapping.has_file = inode != "0";
+  if (mapping.has_file) mapping.file = text("{} {}", device, inode);
   mapping.name = trim(line);
   return mapping;
 }

@@ -33,6 +33,8 @@ struct Mapping {
   int protection = 0;
   bool is_private = false;
   bool has_file = false;
+  /// The device and the inode. Unlike the name, they never change.
+  std::string file{};
   off_t offset = 0;
   std::string name{};
 

@@ -4,6 +4,7 @@
 #include "paging_file.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,7 +16,17 @@
 
 namespace memninja {
 
-bool PagingFile::backs(const Mapping& mapping) const { return contains(mapping.name, scratch_.name); }
+// On btrfs and overlays, a mapping shows another device than fstat does, so only a mapping can tell.
+PagingFile::PagingFile() {
+  void* const page = ::mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, scratch_.file.get(), 0);
+  if (page == MAP_FAILED) return;
+  for (const Mapping& mapping : Mapping::all_of(::getpid(), Mapping::Detail::kRanges)) {
+    if (mapping.range.start == reinterpret_cast<std::uint64_t>(page)) identity_ = mapping.file;
+  }
+  ::munmap(page, 1);
+}
+
+bool PagingFile::backs(const Mapping& mapping) const { return mapping.file == identity_; }
 
 std::string PagingFile::path() const { return text("/proc/{}/fd/{}", ::getpid(), scratch_.file.get()); }
 

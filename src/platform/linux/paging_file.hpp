@@ -12,7 +12,9 @@ namespace memninja {
 
 class PagingFile {
  public:
-  [[nodiscard]] bool is_open() const { return scratch_.file && buffer_.data() != nullptr; }
+  PagingFile();
+
+  [[nodiscard]] bool is_open() const { return !identity_.empty() && buffer_.data() != nullptr; }
   [[nodiscard]] bool backs(const Mapping& mapping) const;
   /// A path by which this user's other processes can open it.
   [[nodiscard]] std::string path() const;
@@ -38,6 +40,7 @@ class PagingFile {
   using Offsets = boost::icl::interval_set<off_t>;
 
   ScratchFile scratch_ = ScratchFile::create();
+  std::string identity_;
   PageBuffer buffer_{kWriteSize};
   off_t end_ = 0;
   Offsets in_use_;
