@@ -47,8 +47,14 @@ int keep_initialised_data() {
   return is_intact(table.data(), table.size()) && is_intact(data, 16 * kMiB) ? 0 : 1;
 }
 
+/// They make each listing of the threads take a while.
+void start_idle_threads() {
+  for (int count = 0; count < 200; ++count) std::thread(::pause).detach();
+}
+
 /// Each thread checks one page, starts the next thread and ends.
 int start_threads_in_a_chain() {
+  start_idle_threads();
   static const char* data = take_memory(16 * kMiB);
   static std::atomic<std::size_t> turn = 0;
   static void (*const kLink)() = [] {

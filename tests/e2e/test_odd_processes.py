@@ -41,3 +41,9 @@ def test_a_paging_file_is_known_after_nfs_has_renamed_it(project):
             for file in (project / "nfs").glob(".memninja*"):
                 file.rename(file.with_name(f".nfs{next(names)}"))
         assert paging.returncode == 0 and next(names) > 0 and "parks=0" not in paging.stderr.read()
+
+
+@pytest.mark.parametrize("mode", [[], ["--page"]])
+@pytest.mark.parametrize("seed", range(2))
+def test_no_thread_runs_on_while_memory_is_taken_away(project, mode, seed):
+    run(BIN / "park-often", *mode, seed, 999, ODD, "chain-of-threads", cwd=project.path)

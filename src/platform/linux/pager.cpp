@@ -180,7 +180,7 @@ class TracingPager final : public Pager {
         ::ptrace(PTRACE_INTERRUPT, id, nullptr, nullptr);
         threads_[id] = {process};
       }
-      if (had_stopped && is_complete) return true;
+      if (had_stopped && is_complete && read_stat(process).threads == std::ssize(threads_)) return true;
       take_event();
     }
     return false;

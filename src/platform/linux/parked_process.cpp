@@ -7,6 +7,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include "proc_files.hpp"
+
 namespace memninja {
 
 namespace {
@@ -42,7 +44,9 @@ std::vector<pid_t> stop_all_threads(Tracer& tracer, pid_t process) {
     tracer.call([&] {
       if (tracer.seize(process)) found = tracer.threads_of(process);
     });
-    if (found.empty() || found == threads) return found;
+    if (found.empty()) return found;
+    // A thread may have started another and ended between two listings. Only the kernel's count shows that.
+    if (found == threads) return read_stat(process).threads == std::ssize(found) ? found : std::vector<pid_t>();
     threads = std::move(found);
     for (const pid_t thread : threads) {
       if (wait_for_stop(thread, kPatienceForStop) == kThreadGone) return {};
