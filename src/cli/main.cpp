@@ -8,6 +8,7 @@
 #include "memninja/base/strings.hpp"
 #include "memninja/cli/request.hpp"
 #include "memninja/engine/invocation.hpp"
+#include "memninja/platform/process_control.hpp"
 #include "memninja/platform/subprocesses.hpp"
 #include "memninja/platform/system.hpp"
 #include "memninja/platform/terminal.hpp"
@@ -62,6 +63,7 @@ void hint_at_makefile(const std::string& manifest) {
 
 int run(std::span<const std::string> arguments) {
   if (arguments.empty()) return 1;
+  serve_as_trial_process(arguments);
   if (const auto journal = serve_as_guardian(arguments)) {
     Journal::recover_as_guardian(*journal);
     return 0;

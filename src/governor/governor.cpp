@@ -114,10 +114,9 @@ void Governor::decide(const MemoryReading& reading, std::optional<Bytes> unseen)
   budget_ = work_out_budget(reading, page_file_.with_unwritten_pages(reading, holdings), own_entry_, other_builds_,
                             platform_.clock(), policy_, parks());
   if (std::max(scheduler_.status().expected, holdings.resident) > budget_.view.budget / 4 &&
-      scheduler_.status().running_jobs > 0) {
-    can_park_ = platform_.control.can_park();
+      scheduler_.status().running_jobs > 0)
     platform_.control.prepare();
-  }
+  budget_.abilities = abilities_ = platform_.control.abilities(Trial::kNone);
 
   const std::vector<ProcessUsage> usage = sampler_.usage();
   decided_for_ = usage.size();
@@ -130,6 +129,7 @@ void Governor::decide(const MemoryReading& reading, std::optional<Bytes> unseen)
   view.unseen = unseen.value_or(0);
   view.is_between_samples = unseen.has_value();
   view.can_park = parks();
+  view.can_page = abilities_.can_page();
   view.parking_speed = parking_speed_;
   carry_out(scheduler_.poll(now(), view, usage));
 }
@@ -156,7 +156,7 @@ void Governor::carry_out(std::vector<Decision> decisions) {
   for (const Decision& decision : decisions) {
     if (decision.action == Action::kHold) to_hold.push_back(decision.process);
   }
-  sampler_.hold(std::move(to_hold), now());
+  sampler_.hold(std::move(to_hold), now(), policy_.small_process);
   for (const Decision& decision : decisions) {
     switch (decision.action) {
       case Action::kPark: platform_.control.park(decision.process, decision.needed); break;
@@ -211,11 +211,19 @@ void Governor::publish() {
 }
 
 JobId Governor::add(JobSpec spec) {
-  const std::scoped_lock lock(mutex_);
-  // Whether to widen a job, and whether a large one may start, depend on it.
-  if (spec.spare_width > 1 || std::max(spec.estimate.curve.peak(), spec.estimate.at_least) > budget_.view.budget / 16)
-    can_park_ = platform_.control.can_park();
-  if (parks() != budget_.view.can_park) decide(platform_.memory.read(now()), 0);
+  std::unique_lock lock(mutex_);
+  // What works decides whether to widen a job, whether a large one may start, and what is said of one that is too
+  // large.
+  const Bytes peak = std::max(spec.estimate.curve.peak(), spec.estimate.at_least);
+  if (spec.spare_width > 1 || peak > budget_.view.budget / 16) {
+    const Trial trial = peak > budget_.view.budget ? Trial::kWithDisk : Trial::kInMemory;
+    lock.unlock();
+    Abilities abilities = platform_.control.abilities(trial);
+    lock.lock();
+    abilities_ = std::move(abilities);
+  }
+  if (parks() != budget_.view.can_park || abilities_.can_page() != budget_.view.can_page)
+    decide(platform_.memory.read(now()), 0);
   return scheduler_.add(std::move(spec));
 }
 
@@ -301,6 +309,7 @@ void Governor::give_up() {
 
 Governor::News Governor::take_news() {
   const std::scoped_lock lock(mutex_);
+  news_.findings = sampler_.take_findings();
   return std::exchange(news_, {});
 }
 

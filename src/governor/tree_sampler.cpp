@@ -43,11 +43,32 @@ int likeness(const std::vector<std::string>& arguments, std::string_view source)
 
 template <class Matches>
 void TreeSampler::forget_processes(Matches&& matches) {
-  std::erase_if(processes_, [&](const auto& entry) {
-    if (!matches(entry.second)) return false;
-    if (entry.second.is_held) control_.release(entry.first);
-    return true;
-  });
+  for (auto entry = processes_.begin(); entry != processes_.end();) {
+    auto& [id, process] = *entry;
+    if (!matches(process)) {
+      ++entry;
+      continue;
+    }
+    // It may have been killed before any sample showed why.
+    take_note(process, process.is_held ? control_.state(id) : ProcessControl::State(), control_.paging(id));
+    if (process.is_held) control_.release(id);
+    entry = processes_.erase(entry);
+  }
+}
+
+void TreeSampler::take_note(Process& process, const ProcessControl::State& state,
+                            const ProcessControl::Paging& paging) {
+  const auto tell = [&](bool is_so, Finding::Kind kind, const std::string& obstacle = {}) {
+    if (is_so && process.told.insert(kind).second)
+      findings_.push_back({kind, process.usage.job, process.usage.id, process.program, obstacle});
+  };
+  tell(state.parked > 0, Finding::Kind::kParked);
+  tell(paging.is_on, Finding::Kind::kPaged);
+  tell(!state.obstacle.empty(), state.is_held ? Finding::Kind::kNotParked : Finding::Kind::kNotHeld, state.obstacle);
+  tell(!paging.obstacle.empty(), Finding::Kind::kNotPaged, paging.obstacle);
+  Job& job = jobs_.at(process.usage.job);
+  if (!paging.obstacle.empty()) job.obstacle_to_paging = paging.obstacle;
+  if (state.is_lost) job.ended_at = job.ended_at.value_or(sampled_at_);
 }
 
 void TreeSampler::start(JobId job, JobRoot root, Seconds now, bool is_widened) {
@@ -55,18 +76,15 @@ void TreeSampler::start(JobId job, JobRoot root, Seconds now, bool is_widened) {
 }
 
 JobMeasurement TreeSampler::finish(JobId id, Seconds now) {
-  Job job = std::move(jobs_.extract(id).mapped());
-  // A process whose memory was lost may have ended the job before any sample showed that.
-  bool was_lost = false;
   bool is_held = false;
   forget_processes([&](const Process& process) {
-    if (process.usage.job != id) return false;
-    is_held = is_held || process.is_held;
-    was_lost = was_lost || (process.is_held && control_.state(process.usage.id).is_lost);
-    return true;
+    is_held = is_held || (process.usage.job == id && process.is_held);
+    return process.usage.job == id;
   });
+  Job job = std::move(jobs_.extract(id).mapped());
   JobMeasurement measurement = job.meter.finish(now, is_held);
-  measurement.was_ended = job.ended_at || was_lost;
+  measurement.was_ended = job.ended_at.has_value();
+  measurement.obstacle_to_paging = std::move(job.obstacle_to_paging);
   return measurement;
 }
 
@@ -105,6 +123,7 @@ std::multimap<JobId, ProcessId> TreeSampler::find_daemon_compilers(Seconds now) 
 void TreeSampler::sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park,
                          const std::function<void()>& between_jobs) {
   ++samples_;
+  sampled_at_ = now;
   tree_.refresh();
   const std::multimap<JobId, ProcessId> in_daemons = find_daemon_compilers(now);
   // The client that starts a daemon is its parent for a moment, but the daemon is no part of that job.
@@ -172,7 +191,7 @@ TreeSampler::Process& TreeSampler::identify(const ProcessSample& sample, JobId j
   return process;
 }
 
-void TreeSampler::read_control_state(Process& process, const ProcessSample& sample, Job& job, Seconds now) {
+void TreeSampler::read_control_state(Process& process, const ProcessSample& sample) {
   ProcessUsage& usage = process.usage;
   ProcessControl::State state = process.is_held ? control_.state(usage.id) : ProcessControl::State();
   const ProcessControl::Paging paging = control_.paging(usage.id);
@@ -189,13 +208,15 @@ void TreeSampler::read_control_state(Process& process, const ProcessSample& samp
   usage.paged = paging.is_moving ? moved : paging.moved;
   usage.resident = resident;
   usage.is_moving = state.is_moving || paging.is_moving;
+  usage.is_paging_out = paging.is_moving;
   usage.is_paged = paging.is_on;
   usage.has_filled_disk = paging.is_disk_full;
   process.refuses_paging = process.refuses_paging || !paging.can_move_more;
   usage.can_page = usage.can_park && process.is_compiler && usage.role != Role::kConsole && !process.refuses_paging;
   usage.can_park = usage.can_park && state.can_park_more && !paging.is_on;
   usage.can_hold = usage.can_hold && state.is_held;
-  if (state.is_lost) job.ended_at = job.ended_at.value_or(now);
+  usage.refuses_parking = !state.obstacle.empty() && !state.can_park_more && !paging.is_on;
+  take_note(process, state, paging);
 }
 
 std::vector<MeteredProcess> TreeSampler::take_in(JobId id, Job& job, const std::vector<ProcessSample>& samples,
@@ -223,7 +244,7 @@ std::vector<MeteredProcess> TreeSampler::take_in(JobId id, Job& job, const std::
     usage.has_children = sample.has_children;
     usage.can_park = can_park;
     usage.can_hold = can_park ? usage.can_hold : process.may_be_seen_held();
-    read_control_state(process, sample, job, now);
+    read_control_state(process, sample);
     largest_mapped_ = std::max(largest_mapped_, sample.mapped);
     if (job.ended_at && now > *job.ended_at + kGraceToEnd) control_.end(sample.id, true);
     if (job.root.hands_over_compilers && process.runs_compilers) continue;
@@ -248,7 +269,7 @@ std::string_view TreeSampler::program_of(ProcessId process) const {
   return found == processes_.end() ? std::string_view() : found->second.program;
 }
 
-void TreeSampler::hold(std::vector<ProcessId> ids, Seconds now) {
+void TreeSampler::hold(std::vector<ProcessId> ids, Seconds now, Bytes small) {
   // Holding hundreds takes a while, so those come first that are likely to grow or to start more.
   std::stable_partition(ids.begin(), ids.end(), [this](ProcessId id) {
     const ProcessUsage& usage = processes_.at(id).usage;
@@ -259,7 +280,9 @@ void TreeSampler::hold(std::vector<ProcessId> ids, Seconds now) {
     Process& process = processes_.at(id);
     process.is_held = true;
     process.held_at = now;
-    holds.push_back({id, process.may_be_seen_held()});
+    const bool may_be_left =
+        process.usage.role != Role::kCompiler && !process.usage.has_children && process.usage.size() < small;
+    holds.push_back({id, process.may_be_seen_held(), may_be_left ? small : 0});
   }
   if (!holds.empty()) control_.hold(holds);
 }
@@ -277,8 +300,11 @@ bool TreeSampler::release(ProcessId id, Seconds now) {
 void TreeSampler::end(JobId job, Seconds now) {
   jobs_.at(job).ended_at = now;
   jobs_.at(job).meter.note_ending();
+  // A daemon's client ends by itself once it has been told. A daemon that answers a dead client may die of that.
+  const bool has_client = !jobs_.at(job).root.daemon_source.empty();
   for (const auto& [id, process] : processes_) {
-    if (process.usage.job == job) control_.end(id, process.usage.size() >= kLargeProcess);
+    if (process.usage.job == job && (process.is_compiler || !has_client))
+      control_.end(id, process.usage.size() >= kLargeProcess);
   }
 }
 

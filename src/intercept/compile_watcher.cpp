@@ -186,6 +186,7 @@ void CompileWatcher::stop(bool interrupted) {
   if (interrupted) governor_->give_up();
   take_news();
   for (const auto& [id, watched] : std::exchange(watched_, {})) finish(watched);
+  take_news();
   recorder_.reset();
 }
 
@@ -201,7 +202,7 @@ std::vector<std::string> CompileWatcher::take_notices() {
 
 std::string CompileWatcher::summary() {
   const std::scoped_lock lock(mutex_);
-  return summary_.describe();
+  return summary_.describe(governor_->status().budget.abilities);
 }
 
 }  // namespace memninja

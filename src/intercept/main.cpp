@@ -140,7 +140,9 @@ ForegroundCommand run_governed(RunRequest request) {
 }  // namespace memninja
 
 int main(int argc, char** argv) {
-  if (memninja::serve_as_guardian(std::vector<std::string>(argv, argv + argc))) return 0;
+  const std::vector<std::string> arguments(argv, argv + argc);
+  memninja::serve_as_trial_process(arguments);
+  if (memninja::serve_as_guardian(arguments)) return 0;
   memninja::prepare_streams();
   try {
     const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);

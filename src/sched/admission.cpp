@@ -20,19 +20,19 @@ Bytes Scheduler::expected_peak(const JobSpec& spec) const {
 Bytes Scheduler::room_to_start(const JobSpec& spec) const {
   if (spec.job_class != JobClass::kCompiler) return expected_peak(spec);
   const std::vector<Stage>& stages = spec.estimate.stages;
-  if (memory_.can_park) return std::min(expected_peak(spec), policy_.least_headroom);
+  if (parks(spec)) return std::min(expected_peak(spec), policy_.least_headroom);
   return stages.empty() ? expected_peak(spec) : std::max(stages.front().curve.peak(), spec.estimate.at_least);
 }
 
 std::optional<Reason> Scheduler::reason_to_wait(const Job& job, Bytes room, Seconds now) const {
   const ProcessLine::Summary& processes = line_.summary();
   const bool fits =
-      room_to_start(job.spec) <= room && !processes.is_braking && (memory_.can_park || processes.held == 0);
+      room_to_start(job.spec) <= room && !processes.is_braking && (parks(job.spec) || processes.held == 0);
   if (running_.empty()) {
     // Something must run. Where it could not be parked again, it first waits a while for an older build.
     const bool has_patience = !waiting_ || now - waiting_since_ < policy_.patience;
-    return fits || memory_.can_park || !memory_.has_older_build || !has_patience ? std::nullopt
-                                                                                 : std::optional(Reason::kOthersHold);
+    return fits || parks(job.spec) || !memory_.has_older_build || !has_patience ? std::nullopt
+                                                                                : std::optional(Reason::kOthersHold);
   }
   if (job.is_alone || (running_.size() == 1 && jobs_[running_.begin()->first.value].is_alone)) return Reason::kAlone;
   return fits ? std::nullopt : std::optional(Reason::kNoRoom);
@@ -41,7 +41,7 @@ std::optional<Reason> Scheduler::reason_to_wait(const Job& job, Bytes room, Seco
 // With a long queue, no slot would be idle before the job is over.
 int Scheduler::width_for(const Job& job) {
   const bool is_safe =
-      !job.is_serial && (memory_.can_park || (job.spec.is_plain && !line_.was_short() && job.runs == 0));
+      !job.is_serial && (parks(job.spec) || (job.spec.is_plain && !line_.was_short() && job.runs == 0));
   return is_safe && queue_.size() < static_cast<std::size_t>(slots_) ? std::min(job.spec.spare_width, slots_) : 1;
 }
 

@@ -26,10 +26,24 @@ bool ProcessLine::page_what_does_not_fit(bool first_is_alone) {
   return true;
 }
 
+bool ProcessLine::first_awaits_paging() const {
+  const bool needs_room =
+      in_use() > room_for_lone_process() && now_ - braking_since_.value_or(now_) < policy_.standstill;
+  return std::ranges::any_of(line_, [&](const Process* process) {
+    const ProcessUsage& usage = process->usage;
+    if (process == first_) return usage.is_paging_out && !usage.is_paged;
+    return usage.is_paging_out ||
+           (needs_room && usage.is_paged && usage.can_page && usage.resident > first_->usage.resident);
+  });
+}
+
 void ProcessLine::watch_paged_process(const Process& process) {
+  // What would have fitted without the disk is never ended for the disk's sake.
+  const bool needs_disk =
+      in_use() > room_for_lone_process() && summary_.resident + process.usage.paged > conditions_.memory.fatal;
   if (process.usage.size() > scaled(conditions_.memory.limit, policy_.runaway)) {
     give_up(process, Reason::kRunaway);
-  } else if (process.usage.has_filled_disk && in_use() > room_for_lone_process()) {
+  } else if (process.usage.has_filled_disk && needs_disk) {
     give_up(process, Reason::kDiskFull);
   } else if (&process == first_ && !process.held_since && now_ - process.last_progress > policy_.longest_paging_stall) {
     give_up(process, Reason::kStalled);

@@ -48,7 +48,7 @@ void ProcessLine::decide(const Conditions& conditions, std::vector<Decision>& de
   pass_turn();
   line_up();
   choose_who_runs();
-  const Bytes leaving = memory.can_park ? park_from_the_back() : end_jobs_from_the_back();
+  const Bytes leaving = end_jobs_from_the_back(memory.can_park ? park_from_the_back() : 0);
   const bool first_may_pass = first_may_pass_brake(leaving);
   stop_and_start(first_may_pass);
   const bool first_is_alone = first_may_pass && summary_.is_braking;
@@ -83,7 +83,7 @@ void ProcessLine::line_up() {
 
 bool ProcessLine::can_be_moved(const Process& process) const {
   if (!process.can_yield()) return false;
-  return conditions_.memory.can_park ? process.usage.can_park && process.is_large : process.job->may_be_ended;
+  return parks(process) ? process.usage.can_park && process.is_large : process.job->may_be_ended;
 }
 
 Seconds ProcessLine::horizon() const {
@@ -99,9 +99,9 @@ Outlook ProcessLine::outlook_of(const Process& process, Seconds horizon) const {
   // A paged process needs all that there is, for the page cache.
   if (process.usage.is_paged)
     return ProcessForecast().until(horizon, std::max(conditions_.memory.budget, process.usage.resident));
-  // A guess pays only where being wrong loses work.
-  const bool guesses = !conditions_.memory.can_park && process.is_worker() && !process.forecast.has_curve() &&
-                       !process.forecast.is_past_peak();
+  // Guess a peak only where jobs are ended to free memory. With parking, a wrong start costs little.
+  const bool guesses =
+      !parks(process) && process.is_worker() && !process.forecast.has_curve() && !process.forecast.is_past_peak();
   const JobSpec& spec = *process.job->spec;
   return process.forecast.until(
       horizon, guesses ? std::max(peaks_.expected(spec.family, process.program), spec.estimate.at_least) : 0);
@@ -121,7 +121,7 @@ Reason ProcessLine::reason_for(const Process& process, const Outlook& added, con
   const bool has_turn = process.usage.id == turn_ && !memory.has_older_build && !waits_for_others_;
   if (&process == first_) return Reason::kFirstInLine;
   if (!process.can_yield() || !process.is_large || process.job->is_ending) return Reason::kFits;
-  if (has_turn && !memory.can_park) return Reason::kTurn;
+  if (has_turn && !parks(process)) return Reason::kTurn;
   if (allotment.is_extra(process) && process.job->is_serial) return Reason::kAlone;
   if (!has_room(process, added, allotment.booked)) return Reason::kNoRoom;
   if (has_turn) return Reason::kTurn;
@@ -174,7 +174,7 @@ Bytes ProcessLine::park_from_the_back() {
     const Bytes goal = std::max(process.parking_goal, process.usage.parked);
     // Parking a little more than is needed keeps it ahead of the growth.
     const Bytes more = std::min(excess + policy_.lead_under(conditions_.memory.limit) / 2, process.usage.size() - goal);
-    if (process.should_run || !can_be_moved(process) || more <= 0) continue;
+    if (process.should_run || !parks(process) || !can_be_moved(process) || more <= 0) continue;
     process.is_restoring = false;
     stop(process);
     process.parking_goal = goal + more;
@@ -185,9 +185,8 @@ Bytes ProcessLine::park_from_the_back() {
   return leaving;
 }
 
-// Where processes cannot be parked, the only way to get memory back is to end a job and run it again.
-Bytes ProcessLine::end_jobs_from_the_back() {
-  Bytes leaving = 0;
+// Where a process cannot be parked, the only way to get its memory back is to end its job and run that again.
+Bytes ProcessLine::end_jobs_from_the_back(Bytes leaving) {
   for (const Process* process : line_) leaving += process->job->is_ending ? process->usage.resident : 0;
   for (auto last = line_.rbegin(); last != line_.rend() && summary_.resident - leaving > conditions_.memory.brake;
        ++last) {
@@ -195,7 +194,7 @@ Bytes ProcessLine::end_jobs_from_the_back() {
     RunningJob& job = *process.job;
     const bool frees_much = job.size > conditions_.memory.brake / 100;
     const bool is_own = first_ != nullptr && &job == first_->job;
-    if (process.should_run || !job.may_be_ended || job.is_ending || !frees_much ||
+    if (process.should_run || parks(process) || !job.may_be_ended || job.is_ending || !frees_much ||
         (is_own && (job.is_serial || summary_.resident > 2 * job.size)))
       continue;
     job.is_ending = true;
@@ -208,7 +207,7 @@ Bytes ProcessLine::end_jobs_from_the_back() {
 bool ProcessLine::first_may_pass_brake(Bytes leaving) const {
   const bool awaits_younger_build =
       conditions_.memory.has_younger_build && braking_since_ && now_ - *braking_since_ < policy_.standstill;
-  if (first_ == nullptr || leaving > 0 || awaits_younger_build) return false;
+  if (first_ == nullptr || leaving > 0 || awaits_younger_build || first_awaits_paging()) return false;
   // Paging cannot be undone, so a process waits for the sample that shows whether it needs that.
   const ProcessUsage& usage = first_->usage;
   return !conditions_.memory.is_between_samples || !usage.can_page || usage.is_paged || conditions_.memory.can_swap;

@@ -24,8 +24,9 @@ void Scheduler::announce(JobId id, Bytes reached) {
   job.is_oversized = true;
   const Bytes room = std::min(room_for_any_job(), reached > 0 ? reached : kUnlimited);
   const Bytes needed = std::max(job.spec.estimate.largest_process(), reached);
-  const bool can_be_paged = reached > 0 || (memory_.can_park && job.spec.job_class == JobClass::kCompiler &&
-                                            needed <= scaled(memory_.limit, policy_.runaway));
+  const bool can_be_paged =
+      reached > 0 || (memory_.can_park && memory_.can_page && job.spec.job_class == JobClass::kCompiler &&
+                      needed <= scaled(memory_.limit, policy_.runaway));
   // What fails only in the headroom may well fit.
   if (can_be_paged || needed > room + policy_.headroom_under(memory_.limit) / 2)
     announcements_.push_back(
@@ -120,6 +121,7 @@ Decision Scheduler::decide_retry(JobId id, const RunningJob& run, Outcome outcom
   if (job.runs >= policy_.most_runs)
     return verdict(Action::kGiveUp, reached_limit ? Reason::kTooBig : Reason::kOutOfRuns);
 
+  if (outcome == Outcome::kEnded) job.spec.can_be_parked = false;
   job.is_alone = outcome != Outcome::kEnded || job.runs == policy_.most_runs - 1;
   job.is_serial = job.is_serial || job.is_alone || run.peak > memory_.budget / 2;
   return verdict(Action::kRetry, job.is_alone ? Reason::kAlone : Reason::kNoRoom);

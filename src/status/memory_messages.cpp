@@ -15,6 +15,7 @@ namespace memninja {
 namespace {
 
 constexpr std::size_t kHeaviestShown = 3;
+constexpr std::size_t kObstaclesShown = 3;
 constexpr std::string_view kMoreMemory = kOnWindows ? "memory or a larger page file" : "memory or swap";
 constexpr std::string_view kTighterLimits =
     kOnWindows
@@ -52,6 +53,14 @@ std::string describe_limit(const Budget& budget) {
 }
 
 }  // namespace
+
+std::string MemoryFailure::circumstances() const {
+  // On Windows, the page file does that unasked.
+  const std::string& obstacle =
+      budget.abilities.can_park() ? measurement.obstacle_to_paging : budget.abilities.obstacle_to_parking;
+  const bool tells = !kOnWindows && !obstacle.empty() && (job.command.is_compiler() || budget.abilities.can_park());
+  return describe_limit(budget) + (tells ? text("\n  Running from disk did not work: {}.", obstacle) : "");
+}
 
 std::string explain_event(const Governor::Event& event, std::string_view name) {
   const Decision& decision = event.decision;
@@ -110,7 +119,8 @@ std::string MemoryFailure::after_giving_up(const Decision& verdict) const {
   return text("{} {}: running alone, it reached {}{} and {}{}{}.\n{}{}\n  What would help: more {}; or {}.", job.name(),
               is_far_below ? "was killed or refused memory every time" : "does not fit in memory",
               format_bytes(std::min(reached, verdict.needed)), stage(), need, was_paged ? "; " : "",
-              was_paged ? phrase_for(verdict.reason) : "", describe_limit(budget), is_far_below ? kTighterLimits : "",
+              was_paged ? phrase_for(verdict.reason) : "", was_paged ? describe_limit(budget) : circumstances(),
+              is_far_below ? kTighterLimits : "",
               verdict.reason == Reason::kDiskFull ? "memory, or a TMPDIR with more room" : kMoreMemory,
               how_to_need_less(measurement.heaviest, job.command));
 }
@@ -122,17 +132,15 @@ std::string MemoryFailure::without_retry(Outcome outcome) const {
   return text(
       "{} {}, after it reached {}{}. It is not run again, because it is not a plain compile or link.\n{}\n  What would "
       "help: more {}; or {}.",
-      job.name(), fate, format_bytes(measurement.observation.curve.peak()), stage(), describe_limit(budget),
-      kMoreMemory, how_to_need_less(measurement.heaviest, job.command));
+      job.name(), fate, format_bytes(measurement.observation.curve.peak()), stage(), circumstances(), kMoreMemory,
+      how_to_need_less(measurement.heaviest, job.command));
 }
 
 std::string MemoryFailure::in_another_build() const {
   return text("{} was killed for lack of memory, after it reached {}{}.\n{}\n  What would help: {}more {}; or {}.",
-              job.name(), format_bytes(measurement.observation.curve.peak()), stage(), describe_limit(budget),
-              budget.view.can_park ? ""
-              : kOnWindows         ? "fewer jobs; "
-                                   : "fewer jobs, or a system that allows ptrace; ",
-              kMoreMemory, how_to_need_less(measurement.heaviest, job.command));
+              job.name(), format_bytes(measurement.observation.curve.peak()), stage(), circumstances(),
+              budget.view.can_park ? "" : "fewer jobs; ", kMoreMemory,
+              how_to_need_less(measurement.heaviest, job.command));
 }
 
 std::string MemoryFailure::under_ulimit() const {
@@ -147,11 +155,18 @@ std::string MemoryFailure::under_ulimit() const {
 
 void MemorySummary::count(const Governor::News& news) {
   for (const auto& [time, decision, program] : news.events) {
-    if (decision.action == Action::kPage) paged_.emplace(decision.job, decision.process);
     waits_ += decision.action == Action::kWait ? 1 : 0;
     if (decision.action == Action::kHold && decision.reason != Reason::kNoSlot)
       held_.emplace(decision.job, decision.process);
-    if (decision.action == Action::kPark) parked_.emplace(decision.job, decision.process);
+  }
+  for (const auto& [kind, job, process, program, obstacle] : news.findings) {
+    using enum Finding::Kind;
+    if (kind == kParked) parked_.emplace(job, process);
+    if (kind == kPaged) paged_.emplace(job, process);
+    if (kind == kNotHeld) not_held_.emplace(job, process);
+    const std::string_view what = kind == kNotHeld ? "be held" : kind == kNotParked ? "be parked" : "run from disk";
+    if (!obstacle.empty() && obstacles_.size() < kObstaclesShown)
+      obstacles_.try_emplace(text("could not {}: {}", what, obstacle), printable(program));
   }
   for (const Governor::MemorySample& sample : news.samples) {
     if (sample.used >= peak_.used) peak_ = sample;
@@ -164,16 +179,22 @@ void MemorySummary::count_peak(std::string name, Bytes peak) {
   heaviest_.resize(std::min(heaviest_.size(), kHeaviestShown));
 }
 
-std::string MemorySummary::describe() const {
+std::string MemorySummary::describe(const Abilities& abilities) const {
   if (waits_ + retries_ == 0 && held_.empty() && parked_.empty() && paged_.empty() && !has_failure_) return {};
+  const auto held =
+      static_cast<std::size_t>(std::ranges::count_if(held_, [&](auto each) { return !not_held_.contains(each); }));
   std::string words = text("memory was short: peak {} of {}; {} held, {} parked, {}, {} {}", format_bytes(peak_.used),
                            format_bytes(peak_.budget >= peak_.used ? peak_.budget : peak_.limit),
-                           held_.size() == 1 ? "1 process" : text("{} processes", held_.size()), parked_.size(),
+                           held == 1 ? "1 process" : text("{} processes", held), parked_.size(),
                            counted(waits_, "wait"), retries_, retries_ == 1 ? "retry" : "retries");
   if (!paged_.empty()) words += text("; {} ran from disk", paged_.size());
   for (const auto& entry : heaviest_)
     words += text("{} {} ({})", &entry == &heaviest_.front() ? "\n  heaviest:" : ",", entry.second,
                   format_bytes(entry.first));
+  if (!abilities.can_park()) return words + text("\n  Parking does not work here: {}.", abilities.obstacle_to_parking);
+  if (!abilities.obstacle_to_disk.empty() && !parked_.empty())
+    words += text("\n  Parked memory stayed in RAM, compressed: {}.", abilities.obstacle_to_disk);
+  for (const auto& [obstacle, program] : obstacles_) words += text("\n  {} {}.", program, obstacle);
   return words;
 }
 

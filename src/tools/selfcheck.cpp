@@ -1,7 +1,6 @@
 // `-t selfcheck`: tries each thing that memninja relies on, on a small process of its own.
 
 #include <algorithm>
-#include <numeric>
 #include <thread>
 
 #include "memninja/base/arguments.hpp"
@@ -30,10 +29,14 @@ void rest(int milliseconds) { std::this_thread::sleep_for(std::chrono::milliseco
 /// memory.
 int serve_as_subject(Disk& disk, const std::string& path) {
   std::vector<std::uint32_t> numbers(kSubjectSize / sizeof(std::uint32_t));
-  std::iota(numbers.begin(), numbers.end(), 1);
+  // They compress about as well as a compiler's memory.
+  const auto number_at = [&](const std::uint32_t& number) {
+    return static_cast<std::uint32_t>(&number - numbers.data()) / 64;
+  };
+  for (std::uint32_t& number : numbers) number = number_at(number);
   const auto file = disk.open_for_append("beats");
   for (; disk.mtime(path) != 0; rest(2)) file->append(".");
-  return std::ranges::all_of(numbers, [next = 0U](std::uint32_t number) mutable { return number == ++next; }) ? 0 : 1;
+  return std::ranges::all_of(numbers, [&](const std::uint32_t& number) { return number == number_at(number); }) ? 0 : 1;
 }
 
 int die_once(Disk& disk, const std::string& mark) {
@@ -69,44 +72,56 @@ class SelfCheck {
     std::filesystem::remove_all(file_path(directory_), ignored);
   }
 
-  bool measures() {
-    return with_subject([&](ProcessId subject) { return resident(subject) > scaled(kSubjectSize, 0.9); });
+  [[nodiscard]] Abilities abilities() const { return control_->abilities(Trial::kWithDisk); }
+
+  // Each returns what it saw instead, or nothing if the thing works.
+
+  std::string measure() {
+    return with_subject([&](ProcessId subject) {
+      const Bytes size = resident(subject);
+      return size > scaled(kSubjectSize, 0.9)
+                 ? ""
+                 : text("a process of {} showed {}", format_bytes(kSubjectSize), format_bytes(size));
+    });
   }
 
-  bool holds() {
-    return with_subject([&](ProcessId subject) {
+  std::string hold() {
+    return with_subject([&](ProcessId subject) -> std::string {
       control_->hold({{subject, true}});
-      return comes_true([&] {
+      const bool has_stopped = comes_true([&] {
         const Bytes before = disk_.identity("beats").size;
         rest(200);
         return disk_.identity("beats").size == before;
       });
+      return has_stopped ? "" : "a held process went on";
     });
   }
 
-  bool parks() {
-    return control_->can_park() && with_subject([&](ProcessId subject) {
-             control_->hold({{subject}});
-             control_->park(subject, kUnlimited);
-             return comes_true([&] { return !control_->state(subject).is_moving; }) &&
-                    resident(subject) < kSubjectSize / 2;
-           });
+  std::string park() {
+    if (!abilities().can_park()) return abilities().obstacle_to_parking;
+    return with_subject([&](ProcessId subject) {
+      control_->hold({{subject}});
+      control_->park(subject, kUnlimited);
+      return after_move(subject, [&] { return control_->state(subject); });
+    });
   }
 
-  bool pages() {
-    return control_->can_park() && with_subject([&](ProcessId subject) {
-             control_->page_out(subject, kUnlimited);
-             return comes_true([&] { return !control_->paging(subject).is_moving; }) &&
-                    resident(subject) < kSubjectSize / 2;
-           });
+  std::string page() {
+    if (!abilities().can_page()) return abilities().reason_not_to_page();
+    return with_subject([&](ProcessId subject) {
+      control_->page_out(subject, kUnlimited);
+      return after_move(subject, [&] { return control_->paging(subject); });
+    });
   }
 
   /// The compiler is a copy of this program, which ends as if killed the first time.
-  bool retries() {
+  std::string retry() {
     const std::string compiler = text("./cc{}", kProgramSuffix);
     std::filesystem::copy_file(file_path(own_executable()), file_path(compiler));
     disk_.write("build.ninja", text("rule cc\n  command = {} -t selfcheck --die-once a.c\nbuild a.o: cc\n", compiler));
-    return start(self_, {{kOnWindows ? "LOCALAPPDATA" : "XDG_CACHE_HOME", directory_}}) && succeeds();
+    return start(self_, {{kOnWindows ? "LOCALAPPDATA" : "XDG_CACHE_HOME", directory_}}) && succeeds()
+               ? ""
+               : "a build whose compiler was killed once failed";
   }
 
  private:
@@ -124,17 +139,24 @@ class SelfCheck {
     return tree_->measure_alone(process).resident;
   }
 
-  /// Whether `trial` returns true, and the subject then ends with its memory intact.
-  template <class Trial>
-  bool with_subject(Trial&& trial) {
+  template <class ReadState>
+  std::string after_move(ProcessId subject, ReadState&& read_state) {
+    auto state = read_state();
+    comes_true([&] { return !state.is_moving || !(state = read_state()).is_moving; });
+    return resident(subject) < kSubjectSize / 2 ? "" : state.obstacle.empty() ? "it freed no memory" : state.obstacle;
+  }
+
+  /// What `attempt` returns. The subject must also end with its memory intact.
+  template <class Attempt>
+  std::string with_subject(Attempt&& attempt) {
     disk_.write("beats", "");
     disk_.write("alive", "");
     const ProcessId subject = start(text("{}{} -t selfcheck --subject alive", kOnWindows ? "" : "exec ", self_));
-    if (!subject) return false;
-    const bool has_worked = comes_true([&] { return disk_.identity("beats").size > 0; }) && trial(subject);
-    control_->release(subject);
+    const bool has_started = subject && comes_true([&] { return disk_.identity("beats").size > 0; });
+    const std::string obstacle = has_started ? attempt(subject) : "no process could be started to try it on";
+    if (subject) control_->release(subject);
     disk_.remove("alive");
-    return succeeds() && has_worked;
+    return (subject && succeeds()) || !obstacle.empty() ? obstacle : "the process did not end with its memory intact";
   }
 
   Disk& disk_;
@@ -158,19 +180,21 @@ int tools::selfcheck(ToolCall& call) {
   print(text("{} of {} is free, by {}.\n", format_bytes(level.free()), format_bytes(level.limit), level.source));
   SelfCheck check(call.disk);
   bool all_work = true;
-  const auto show = [&](std::string_view name, bool works, std::string_view consequence) {
-    all_work = all_work && works;
-    print(text("{:<18} {}{}\n", name, works ? "works" : "does not work: ", works ? "" : consequence));
+  const auto show = [&](std::string_view name, const std::string& obstacle, std::string_view consequence,
+                        const std::string& remark = "") {
+    all_work = all_work && obstacle.empty();
+    print(text("{:<18} {}\n", name,
+               obstacle.empty() ? "works" + remark : text("does not work: {}. {}", obstacle, consequence)));
     flush_stdout();
   };
-  show("measuring", check.measures(), "memninja cannot keep a build within the limit");
-  show("holding", check.holds(), "jobs can only be kept from starting");
-  show("parking", check.parks(),
-       text("it needs {}. Compiles are ended and run again instead", kOnWindows ? "a page file" : "ptrace"));
+  const std::string no_disk = check.abilities().obstacle_to_disk;
+  show("measuring", check.measure(), "memninja cannot keep a build within the limit");
+  show("holding", check.hold(), "Jobs can only be kept from starting");
+  show("parking", check.park(), "Compiles are ended and run again instead",
+       no_disk.empty() ? "" : ", but only into compressed RAM: " + no_disk);
   // On Windows, the page file does that.
-  if (!kOnWindows)
-    show("running from disk", check.pages(), "it needs ptrace and a real disk. A file that does not fit alone fails");
-  show("retrying", check.retries(), "a compile that is killed fails the build");
+  if (!kOnWindows) show("running from disk", check.page(), "A file that does not fit alone fails");
+  show("retrying", check.retry(), "A compile that is killed fails the build");
   return all_work ? 0 : 1;
 }
 

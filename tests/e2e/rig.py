@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import subprocess
@@ -58,6 +59,17 @@ def run(*command, cwd, check=True, timeout=600, **variables):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def in_mount_namespace(script):
+    if os.geteuid() != 0:
+        pytest.skip("needs the right to mount")
+    return "unshare", "-m", "sh", "-ec", script
+
+
+def moves_in(done):
+    """How often a run of park-often held, parked or paged a process."""
+    return int(re.search(r"parks=(\d+)", done.stderr)[1])
 
 
 def wait_until(condition, timeout=30):

@@ -123,3 +123,22 @@ as_user ./memninja -j4 | grep -o ' 0 parked' && echo "scope 2: $(kills) $(cat *.
     )
     for line in (f"scope 1: 0 {'done' * 4} 4", f"orphans: 0 {'done' * 4}", f"scope 2: 0 {'done' * 4}"):
         assert line in output
+
+
+def test_swap_that_the_cgroup_may_use_only_in_part(project, in_guest):
+    project.hogs(1, 550, 5000)
+    script = """
+mke2fs /dev/nvme0n1 && mkdir /disk && mount /dev/nvme0n1 /disk
+dd if=/dev/zero of=/disk/swap bs=1M count=200 && mkswap /disk/swap && swapon /disk/swap
+echo 100M > /sys/fs/cgroup/pod/memory.swap.max
+TMPDIR=/disk in_pod memninja; echo "built: $? $(kills) $(cat job0.o)"
+"""
+    assert "built: 0 0 done" in in_guest(1024, POD + script)
+
+
+def test_a_kernel_that_lets_nobody_reach_protected_pages(project, in_guest, monkeypatch):
+    monkeypatch.setenv("IN_VM_OPTIONS", "proc_mem.force_override=never")
+    output = in_guest(
+        512, 'park-often 1 99 self-checking 1 300; echo "status: $?"', BIN / "park-often", BIN / "self-checking"
+    )
+    assert "status: 0" in output and "parks=0" not in output

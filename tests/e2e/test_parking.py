@@ -2,13 +2,12 @@
 
 import os
 import random
-import re
 import signal
 import sys
 import time
 
 import pytest
-from rig import BIN, HEAVY_SOURCE, MEMNINJA, WITHOUT_PTRACE, need, ninja, processes_in, run, wait_until
+from rig import BIN, HEAVY_SOURCE, MEMNINJA, WITHOUT_PTRACE, moves_in, need, ninja, processes_in, run, wait_until
 
 STRANGER = "setpriv --reuid=64999 --regid=64999 --clear-groups"
 NVCC = "nvcc -x cu -DDEPTH=5 -frandom-seed=1 -objtemp"
@@ -51,10 +50,6 @@ PROGRAMS = {
 }
 
 
-def parks_in(done):
-    return int(re.search(r"parks=(\d+)", done.stderr)[1])
-
-
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_that_is_parked_at_many_moments_gives_the_same_bytes(public_project, name):
     project, command = public_project, PROGRAMS[name].split()
@@ -84,7 +79,7 @@ def test_a_program_that_is_parked_at_many_moments_gives_the_same_bytes(public_pr
     project.path.chmod(0o777)
     ordinary_user = STRANGER.split() if os.geteuid() == 0 else []
     done = run(*ordinary_user, "./park-often", 1, 25, *command, cwd=project.path, **system)
-    assert parks_in(done) >= 5 and (project / "out").read_bytes() == expected
+    assert moves_in(done) >= 5 and (project / "out").read_bytes() == expected
 
 
 def test_a_thousand_parks(project):
@@ -93,7 +88,7 @@ def test_a_thousand_parks(project):
     expected = (project / "out").read_text()
     parks = 0
     while parks < 1000:
-        parks += parks_in(run(BIN / "park-often", parks, 1000, sys.executable, "a.py", 500, cwd=project.path))
+        parks += moves_in(run(BIN / "park-often", parks, 1000, sys.executable, "a.py", 500, cwd=project.path))
         assert parks > 0 and (project / "out").read_text() == expected
     assert not processes_in(project.path)
 

@@ -1,7 +1,7 @@
-"""Every thread, under ThreadSanitizer."""
+"""Every thread under ThreadSanitizer, and the tracing code under AddressSanitizer too."""
 
 import pytest
-from rig import ROOT, run
+from rig import BIN, ROOT, moves_in, run
 
 PROGRAMS = ROOT / "build-threads/bin"
 
@@ -32,3 +32,14 @@ def test_the_thread_that_reads_ahead(project):
     project.hogs(150, 1, 5, 0)
     run(ROOT / "build/bin/memninja", cwd=project.path)
     assert "no work to do" in run_checked("memninja", cwd=project.path).stdout
+
+
+@pytest.mark.parametrize("build", ["build-threads", "build-sanitize"])
+@pytest.mark.parametrize("mode", ["--park", "--page"])
+@pytest.mark.parametrize("command", ["self-checking 2 400", "blocking-calls writev", "blocking-calls semtimedop"])
+def test_the_tracer_and_its_clients(project, build, mode, command):
+    program = ROOT / build / "bin/park-often"
+    if not program.exists():
+        pytest.skip("needs `scripts/test --all`")
+    name, *words = command.split()
+    assert moves_in(run_checked(program, mode, 1, 999, BIN / name, *words, cwd=project.path)) > 0

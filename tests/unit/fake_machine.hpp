@@ -91,10 +91,10 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
   std::vector<std::string> arguments(ProcessId id) override { return processes.at(id).arguments; }
   std::string directory(ProcessId /*id*/) override { return "/build"; }
 
-  bool can_park() override { return allows_parking; }
+  Abilities abilities(Trial /*awaited*/) override { return {allows_parking ? "" : "it is forbidden"}; }
   void prepare() override {}
   void hold(const std::vector<Hold>& holds) override {
-    for (const auto [id, may_be_seen] : holds)
+    for (const auto [id, may_be_seen, is_harmless_below] : holds)
       processes.at(id).is_held = (allows_parking && !processes.at(id).refuses_hold) || may_be_seen;
   }
   void park(ProcessId id, Bytes total) override {
@@ -110,7 +110,8 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
   State state(ProcessId id) override {
     if (!processes.contains(id)) return {};
     const Process& process = processes[id];
-    return {process.is_held, process.parked, false, allows_parking && !process.refuses_parking};
+    const bool parks = allows_parking && !process.refuses_parking;
+    return {process.is_held, process.parked, false, parks, false, parks ? "" : "it refuses"};
   }
   void page_out(ProcessId id, Bytes amount) override {
     Process& process = processes.at(id);
@@ -119,7 +120,7 @@ class FakeMachine final : public ProcessTree, public ProcessControl, public Syst
                       process.paging.moved + (works ? std::min(amount, process.resident()) : 0), false, works,
                       process.paging.is_disk_full};
   }
-  Paging paging(ProcessId id) override { return processes.at(id).paging; }
+  Paging paging(ProcessId id) override { return processes.contains(id) ? processes[id].paging : Paging(); }
   void end(ProcessId id, bool /*at_once*/) override { processes.at(id).is_ended = true; }
 
   const MemoryReading& read(Seconds /*now*/) override {

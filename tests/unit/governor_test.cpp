@@ -118,11 +118,57 @@ TEST_CASE_FIXTURE(Builds,
   CHECK(governor.end(JobId{0}, Outcome::kEnded)->action == Action::kGiveUp);
 }
 
-TEST_CASE_FIXTURE(Builds, "a process that refuses to be parked is only held, and nothing is ended for it") {
-  const auto [older, younger] = outgrow(governor);
+TEST_CASE_FIXTURE(Builds, "a compile that refuses to be parked is held, and is ended only when the brake is reached") {
+  const ProcessId older = start(governor, "cc1plus", 300);
+  const ProcessId younger = start(governor, "cc1plus", 400);
   machine[younger].refuses_parking = true;
+  machine[older].size = 550 * kMiB;
   pass();
   CHECK((machine[younger].is_held && !machine[younger].is_ended && !machine[older].is_held));
+  const std::vector<Finding> findings = governor.take_news().findings;
+  CHECK((findings.size() == 1 && findings.at(0).kind == Finding::Kind::kNotParked));
+  machine[older].size = 620 * kMiB;
+  pass();
+  CHECK((machine[younger].is_ended && !machine[older].is_ended));
+  machine.processes.erase(younger);
+  governor.finish(JobId{1});
+  CHECK(governor.end(JobId{1}, Outcome::kEnded)->action == Action::kRetry);
+  pass();
+  CHECK(governor.start_jobs(1).empty());
+}
+
+TEST_CASE_FIXTURE(Builds, "a compile that refuses to be parked is not ended while parking others makes room") {
+  const ProcessId oldest = start(governor, "cc1plus", 300);
+  const ProcessId middle = start(governor, "cc1plus", 300);
+  const ProcessId youngest = start(governor, "cc1plus", 300);
+  machine[youngest].refuses_parking = true;
+  machine[oldest].size = 400 * kMiB;
+  pass();
+  CHECK((machine[middle].parked > 0 && !machine[youngest].is_ended));
+}
+
+TEST_CASE_FIXTURE(Builds, "a full disk does not end a compile that fits without it") {
+  const ProcessId lone = start(governor, "cicc", 980);
+  pass();
+  REQUIRE(machine[lone].paging.is_on);
+  machine[lone].paging = {.is_on = true, .moved = kMiB, .can_move_more = false, .is_disk_full = true};
+  machine[lone].size = 1015 * kMiB;
+  pass();
+  CHECK((!machine[lone].is_ended && !machine[lone].is_held));
+}
+
+TEST_CASE_FIXTURE(Builds, "the child of a paged compiler waits while its parent's memory moves out") {
+  const ProcessId parent = start(governor, "cicc", 1100);
+  pass();
+  machine[parent].paging.is_moving = true;
+  const ProcessId child = machine.spawn({"ptxas", parent, 10 * kMiB});
+  pass(3);
+  machine[child].size = 80 * kMiB;
+  pass();
+  CHECK(machine[child].is_held);
+  machine[parent].paging.is_moving = false;
+  pass();
+  CHECK((!machine[child].is_held && !machine[child].paging.is_on));
 }
 
 TEST_CASE_FIXTURE(Builds, "when one command refuses to be held, the other yields") {
@@ -281,7 +327,8 @@ TEST_CASE_FIXTURE(Builds, "a process that was small when the brake held it is re
 
 TEST_CASE_FIXTURE(Builds, "held processes go on one at a time when little memory is left, and together when much is") {
   std::vector<ProcessId> compilers(6);
-  for (ProcessId& compiler : compilers) compiler = start(governor, "cc1plus", 20);
+  // Their jobs are not plain compiles, so none is ended.
+  for (ProcessId& compiler : compilers) compiler = start(governor, "cc1plus", 20, JobClass::kCommand);
   pass();
   for (const ProcessId compiler : compilers) machine[compiler].refuses_parking = true;
   const auto held = [&] { return std::ranges::count_if(compilers, [&](ProcessId id) { return machine[id].is_held; }); };

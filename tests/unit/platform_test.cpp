@@ -5,6 +5,8 @@
 
 #include <csignal>
 
+#include "../../src/platform/linux/tracing/mappings.hpp"
+#include "memninja/base/error.hpp"
 #include "memninja/platform/jobserver.hpp"
 #include "memninja/platform/private_files.hpp"
 #include "memninja/platform/process_tree.hpp"
@@ -109,6 +111,37 @@ TEST_CASE_FIXTURE(FakeKernel, "a lowered limit is seen, and so is thrashing unde
   // Files that are read for the first time are no thrashing.
   write("c g/memory.stat", "anon 1070000000\npgmajfault 9000\nworkingset_refault_file 0\nworkingset_refault_anon 0\n");
   CHECK(memory->read(7).thrashed_for == 0);
+}
+
+TEST_CASE_FIXTURE(FakeKernel, "swap counts only as far as the cgroup may use it") {
+  write("proc/meminfo",
+        "MemTotal: 16777216 kB\nMemAvailable: 12582912 kB\nSwapTotal: 4194304 kB\nSwapFree: 4194304 kB\n");
+  const auto can_swap = [&] { return make_system_memory(root())->read(0).can_swap; };
+  SUBCASE("v2") {
+    mount("0::/\n", "/", "cgroup2 cgroup2 rw");
+    write("c g/memory.max", text("{}\n", kGiB));
+    write("c g/memory.swap.max", text("{}\n", kGiB));
+    CHECK(can_swap());
+    SUBCASE("used up") { write("c g/memory.swap.current", text("{}\n", 1000 * kMiB)); }
+    SUBCASE("no swappiness") { write("proc/sys/vm/swappiness", "0\n"); }
+  }
+  SUBCASE("v1") {
+    mount("4:memory:/\n", "/", "cgroup cgroup rw,memory");
+    write("c g/memory.limit_in_bytes", text("{}\n", kGiB));
+    write("c g/memory.memsw.limit_in_bytes", text("{}\n", 2 * kGiB));
+    CHECK(can_swap());
+    SUBCASE("used up") { write("c g/memory.stat", text("total_swap {}\n", 1000 * kMiB)); }
+    SUBCASE("an ancestor's share") { write("c g/memory.stat", text("hierarchical_memsw_limit {}\n", kGiB + kMiB)); }
+  }
+  CHECK_FALSE(can_swap());
+}
+
+TEST_CASE("a number of the kernel's that does not parse is an error") {
+  const std::vector<Mapping> mappings = Mapping::parse("1000-2000 rw-p 00001000 00:2f 18446744073709551615  /a b\n");
+  CHECK((mappings.at(0).has_file && mappings[0].file[2] == UINT64_MAX && mappings[0].name == "/a b"));
+  CHECK_THROWS_AS(Mapping::parse("1000-2000 rw-p 00001000 00:2f 18446744073709551616 /a\n"), Error);
+  CHECK_THROWS_AS(Mapping::parse("1000-2000 rw-p 00000000 00:00 0\nAnonymous: many kB\n"), Error);
+  CHECK(kernel_field("VmPin: 99999999999999999999 kB\n", "VmPin") == -1);
 }
 
 TEST_CASE("a process tree is found with and without the kernel's lists of children") {

@@ -51,10 +51,10 @@ inline std::string_view take_until(std::string_view& rest, char separator) {
 std::vector<std::string_view> split(std::string_view words, std::string_view separators);
 
 /// The number that `digits` spells, if all of it is one.
-template <class T>
-std::optional<T> parse_number(std::string_view digits) {
+template <class T, class... Base>
+std::optional<T> parse_number(std::string_view digits, Base... base) {
   T value{};
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base...);
   if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
   return value;
 }

@@ -36,7 +36,7 @@ class GovernedRunner final : public Runner {
   void update(const Plan::Changes& changes) override;
   State step(Client& client, bool may_start) override;
   void abort() override;
-  std::string summary() override { return summary_.describe(); }
+  std::string summary() override { return summary_.describe(governor_->status().budget.abilities); }
 
  private:
   void start_jobs(Client& client, bool may_start);

@@ -2,7 +2,7 @@
 // what that decides. It starts no process and knows nothing of ninja, so `memninja` and `memninja-run` both use it.
 //
 // `tick` must be called on time even while the caller is held up by a slow disk or terminal. So every method may be
-// called from any thread, and none of them waits for I/O.
+// called from any thread, and none of them waits for I/O while it has the lock.
 
 #pragma once
 
@@ -61,6 +61,7 @@ class Governor {
   struct News {
     std::vector<Event> events{};
     std::vector<MemorySample> samples{};
+    std::vector<Finding> findings{};
   };
   struct Status {
     Scheduler::Status jobs{};
@@ -112,7 +113,7 @@ class Governor {
   void carry_out(std::vector<Decision> decisions);
   void release(const Decision& decision);
   void publish();
-  [[nodiscard]] bool parks() const { return can_park_ && !page_file_.is_commit_short(); }
+  [[nodiscard]] bool parks() const { return abilities_.can_park() && !page_file_.is_commit_short(); }
   void measure_parking_speed(const std::vector<ProcessUsage>& usage);
   void note(const Decision& decision);
   /// The brake goes by the last sample, so a process that it took for small may have grown since.
@@ -142,8 +143,8 @@ class Governor {
   Bytes room_until_brake_ = 0;
   /// How many processes the last decision knew of.
   std::size_t decided_for_ = 0;
-  /// Finding out takes time, so it is assumed until it matters.
-  bool can_park_ = true;
+  /// Finding out takes time, so nothing is tried until it matters.
+  Abilities abilities_;
   PageFileWatch page_file_;
   bool has_swap_ = false;
   std::set<JobId> widened_;

@@ -40,6 +40,8 @@ struct JobMeasurement {
   std::set<std::string> nested_builds{};
   /// The scheduler ended it, or its parked memory was lost.
   bool was_ended = false;
+  /// Why a process that did not fit could not run from disk.
+  std::string obstacle_to_paging{};
 };
 
 class JobMeter {

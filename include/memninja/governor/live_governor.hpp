@@ -15,7 +15,7 @@ class LiveGovernor {
 
   Governor* operator->() { return &governor_; }
   Governor& operator*() { return governor_; }
-  [[nodiscard]] bool can_park() { return control_->can_park(); }
+  [[nodiscard]] bool can_park() { return control_->abilities(Trial::kInMemory).can_park(); }
 
   /// Starts the thread unless it runs. If the system has no room for one, it ticks once itself instead. Returns how
   /// soon it must be called again.

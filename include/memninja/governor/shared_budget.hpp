@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memninja/governor/build_registry.hpp"
+#include "memninja/platform/process_control.hpp"
 #include "memninja/platform/system_memory.hpp"
 #include "memninja/sched/inputs.hpp"
 #include "memninja/sched/policy.hpp"
@@ -29,6 +30,7 @@ struct Budget {
   Bytes shown = 0;
   /// Where `view.limit` comes from.
   std::string source{};
+  Abilities abilities{};
 };
 
 /// `self` is this build's own entry, and `now` is by the clock that all builds share. Limits on commit count only

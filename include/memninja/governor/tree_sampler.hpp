@@ -4,7 +4,9 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "memninja/governor/job_meter.hpp"
@@ -25,6 +27,18 @@ struct JobRoot {
   bool hands_over_compilers = false;
 };
 
+/// What has been seen to happen to a process, as opposed to what was decided for it. Each kind is told once.
+struct Finding {
+  enum class Kind { kParked, kPaged, kNotHeld, kNotParked, kNotPaged };
+
+  Kind kind;
+  JobId job;
+  ProcessId process;
+  std::string program;
+  /// Why not.
+  std::string obstacle{};
+};
+
 class TreeSampler {
  public:
   TreeSampler(ProcessTree& tree, ProcessControl& control) : tree_(tree), control_(control) {}
@@ -42,7 +56,10 @@ class TreeSampler {
   [[nodiscard]] std::size_t process_count() const { return processes_.size(); }
   [[nodiscard]] std::string_view program_of(ProcessId process) const;
 
-  void hold(std::vector<ProcessId> ids, Seconds now);
+  std::vector<Finding> take_findings() { return std::exchange(findings_, {}); }
+
+  /// A process that is no compiler may be left running while it stays `small` and starts no other.
+  void hold(std::vector<ProcessId> ids, Seconds now, Bytes small = 0);
   /// Returns false if the process has gone.
   bool release(ProcessId id, Seconds now);
   /// Kills the job's large processes, and asks the others to end. Those that have not soon after are killed too.
@@ -55,6 +72,7 @@ class TreeSampler {
     JobRoot root;
     JobMeter meter;
     std::optional<Seconds> ended_at{};
+    std::string obstacle_to_paging{};
   };
   struct Process {
     ProcessUsage usage{};
@@ -73,6 +91,7 @@ class TreeSampler {
     Seconds held_for = 0;
     Seconds held_at = 0;
     bool refuses_paging = false;
+    std::set<Finding::Kind> told{};
     Bytes outside_ram = 0;
     std::uint64_t last_sample = 0;
 
@@ -90,7 +109,8 @@ class TreeSampler {
   std::vector<MeteredProcess> take_in(JobId id, Job& job, const std::vector<ProcessSample>& samples, Seconds now,
                                       bool can_park);
   Process& identify(const ProcessSample& sample, JobId job);
-  void read_control_state(Process& process, const ProcessSample& sample, Job& job, Seconds now);
+  void read_control_state(Process& process, const ProcessSample& sample);
+  void take_note(Process& process, const ProcessControl::State& state, const ProcessControl::Paging& paging);
   template <class Matches>
   void forget_processes(Matches&& matches);
 
@@ -98,7 +118,9 @@ class TreeSampler {
   ProcessControl& control_;
   std::map<JobId, Job> jobs_;
   std::map<ProcessId, Process> processes_;
+  std::vector<Finding> findings_;
   std::uint64_t samples_ = 0;
+  Seconds sampled_at_ = 0;
   Bytes largest_mapped_ = 0;
   std::vector<ProcessId> daemons_;
   Seconds daemons_sought_at_ = -1;

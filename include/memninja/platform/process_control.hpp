@@ -6,6 +6,8 @@
 
 #include <functional>
 #include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "memninja/base/ids.hpp"
@@ -13,13 +15,39 @@
 
 namespace memninja {
 
-/// No method waits: each starts what it says, and `state` shows how far that has come.
+/// What has been seen to work on this machine. An obstacle says what was seen instead. It is empty if the thing works,
+/// or has not been tried yet.
+struct Abilities {
+  std::string obstacle_to_parking{};
+  /// Without a disk, parked memory stays in RAM, compressed.
+  std::string obstacle_to_disk{};
+  std::string obstacle_to_paging{};
+
+  [[nodiscard]] bool can_park() const { return obstacle_to_parking.empty(); }
+  [[nodiscard]] bool can_page() const { return reason_not_to_page().empty(); }
+  /// Paging needs the other two.
+  [[nodiscard]] const std::string& reason_not_to_page() const {
+    return !can_park() ? obstacle_to_parking : !obstacle_to_disk.empty() ? obstacle_to_disk : obstacle_to_paging;
+  }
+};
+
+/// How much has been tried on a throwaway process. Each includes those before it.
+enum class Trial {
+  kNone,
+  kInMemory,  ///< Parking, without a disk. It takes a few milliseconds.
+  kWithDisk,  ///< Parking and paging, in the place where they would put their files.
+};
+
+/// Only one thread at a time may use it, apart from `abilities`. No other method waits: each starts what it says, and
+/// `state` shows how far that has come.
 class ProcessControl {
  public:
   struct Hold {
     ProcessId process{};
     /// Whether to hold it even if the hold cannot be hidden from its parent.
     bool may_be_seen = false;
+    /// While it stays smaller than this and starts no other process, it may be left running.
+    Bytes is_harmless_below = 0;
   };
 
   struct State {
@@ -31,6 +59,8 @@ class ProcessControl {
     bool can_park_more = true;
     /// Its memory could not be brought back, so it has been killed.
     bool is_lost = false;
+    /// Why it cannot be held or parked; empty if only nothing is left to park.
+    std::string obstacle{};
   };
 
   struct Paging {
@@ -39,16 +69,18 @@ class ProcessControl {
     bool is_moving = false;
     bool can_move_more = true;
     bool is_disk_full = false;
+    /// Why no more can be moved.
+    std::string obstacle{};
   };
 
   /// Brings back and releases whatever is still held, and kills whatever is still paged.
   virtual ~ProcessControl() = default;
 
-  /// Whether this system allows parking at all. The first call can take some milliseconds.
-  virtual bool can_park() = 0;
-
-  /// Gets ready for the first hold, so that it takes effect at once.
+  /// Starts all trials, and gets ready for the first hold, so that it takes effect at once. Nothing is parked or paged
+  /// before the trials are over.
   virtual void prepare() = 0;
+  /// What has been seen so far. It first makes the `awaited` trial, and waits for that, unless it has been made.
+  virtual Abilities abilities(Trial awaited) = 0;
 
   /// It takes them all at once, because the caller may lose its core to the first thread that it wakes.
   virtual void hold(const std::vector<Hold>& holds) = 0;
@@ -70,5 +102,9 @@ class ProcessControl {
 
 /// `on_visible_hold` hears when a hold that would outlast this process begins and ends. Any thread may call it.
 std::unique_ptr<ProcessControl> make_process_control(std::function<void(ProcessId, bool)> on_visible_hold);
+
+/// If `arguments` are those of a throwaway process for a trial, it serves as that and never returns. Each `main` that
+/// makes a `ProcessControl` must call it first.
+void serve_as_trial_process(std::span<const std::string> arguments);
 
 }  // namespace memninja

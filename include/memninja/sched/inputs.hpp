@@ -26,6 +26,8 @@ struct JobSpec {
   int commands_after = 0;
   /// Its place in the manifest.
   std::uint32_t order = 0;
+  /// False once it has been ended because it could not be parked.
+  bool can_be_parked = true;
 };
 
 enum class Outcome {
@@ -64,6 +66,10 @@ struct ProcessUsage {
   bool is_paged = false;
   Bytes paged = 0;
   bool has_filled_disk = false;
+  /// It `is_moving` to its file.
+  bool is_paging_out = false;
+  /// Parking it has turned out to be impossible, so only ending its job gets its memory back.
+  bool refuses_parking = false;
 
   [[nodiscard]] Bytes size() const { return resident + parked + paged; }
 };
@@ -92,6 +98,7 @@ struct MemoryView {
   bool has_younger_build = false;
 
   bool can_park = true;
+  bool can_page = true;
   bool can_swap = false;
   bool kills_everything = false;
   Seconds thrashed_for = 0;

@@ -115,12 +115,18 @@ class ProcessLine {
   void choose_who_runs();
   [[nodiscard]] bool has_room(const Process& process, const Outlook& added, const Outlook& booked) const;
   [[nodiscard]] Reason reason_for(const Process& process, const Outlook& added, const Allotment& allotment) const;
+  /// Whether its memory is taken back by parking it, and not by ending its job.
+  [[nodiscard]] bool parks(const Process& process) const {
+    return conditions_.memory.can_park && !process.usage.refuses_parking;
+  }
   [[nodiscard]] bool can_be_moved(const Process& process) const;
   [[nodiscard]] Seconds horizon() const;
   [[nodiscard]] Outlook outlook_of(const Process& process, Seconds horizon) const;
-  /// Both return how much memory is on its way out.
+  /// Both return how much memory is on its way out, the second including what is `leaving` already.
   Bytes park_from_the_back();
-  Bytes end_jobs_from_the_back();
+  Bytes end_jobs_from_the_back(Bytes leaving);
+  /// Whether paging is about to make room for the first in line without stopping it.
+  [[nodiscard]] bool first_awaits_paging() const;
   [[nodiscard]] bool first_may_pass_brake(Bytes leaving) const;
   void watch_lone_process();
   /// Returns whether a process is paged or about to be.

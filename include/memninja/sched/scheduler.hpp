@@ -89,6 +89,7 @@ class Scheduler {
   /// `reached` is the size of its paged process, or 0 before it has started.
   void announce(JobId id, Bytes reached);
   [[nodiscard]] ReadyQueue::Entry queue_entry(JobId id) const;
+  [[nodiscard]] bool parks(const JobSpec& spec) const { return memory_.can_park && spec.can_be_parked; }
   [[nodiscard]] Bytes expected_peak(const JobSpec& spec) const;
   [[nodiscard]] Bytes room_to_start(const JobSpec& spec) const;
   /// Nothing if the job may start.

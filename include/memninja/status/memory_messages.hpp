@@ -34,6 +34,8 @@ struct MemoryFailure {
 
  private:
   [[nodiscard]] std::string stage() const;
+  /// The limit, and why the job could not run from disk.
+  [[nodiscard]] std::string circumstances() const;
 };
 
 /// Collects what the closing summary says.
@@ -44,7 +46,7 @@ class MemorySummary {
   void count_failure() { has_failure_ = true; }
   void count_peak(std::string name, Bytes peak);
   /// Empty if memory was never short.
-  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] std::string describe(const Abilities& abilities) const;
 
  private:
   int waits_ = 0;
@@ -53,6 +55,9 @@ class MemorySummary {
   std::set<std::pair<JobId, ProcessId>> held_;
   std::set<std::pair<JobId, ProcessId>> parked_;
   std::set<std::pair<JobId, ProcessId>> paged_;
+  std::set<std::pair<JobId, ProcessId>> not_held_;
+  /// The first program that met each.
+  std::map<std::string, std::string> obstacles_;
   Governor::MemorySample peak_;
   std::vector<std::pair<Bytes, std::string>> heaviest_;
 };

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 
+#include "memninja/base/messages.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
 
@@ -67,14 +69,33 @@ std::string read_kernel_file(std::string_view path) {
   return file ? file.read_from_start() : std::string();
 }
 
-long long kernel_field(std::string_view content, std::string_view name) {
+void report_unreadable_number(std::string_view word) {
+  static std::atomic<bool> was_reported = false;
+  if (!was_reported.exchange(true))
+    report_warning(text("a file of the kernel has '{}' where a number belongs, so memory may be measured wrongly",
+                        printable(word)));
+}
+
+namespace {
+
+std::string_view word_after(std::string_view content, std::string_view name) {
   for (std::size_t at = content.find(name); at != std::string_view::npos; at = content.find(name, at + 1)) {
     const std::string_view rest = content.substr(at + name.size());
-    const std::size_t digits = rest.find_first_not_of(": \t");
-    if ((at == 0 || content[at - 1] == '\n') && digits > 0 && digits != std::string_view::npos)
-      return leading_number<long long>(rest.substr(digits));
+    const std::size_t start = rest.find_first_not_of(": \t");
+    if ((at == 0 || content[at - 1] == '\n') && start > 0 && start != std::string_view::npos)
+      return rest.substr(start, rest.find_first_of(" \t\n.", start) - start);
   }
-  return -1;
+  return {};
+}
+
+}  // namespace
+
+long long kernel_field(std::string_view content, std::string_view name, int base) {
+  return kernel_number<long long>(word_after(content, name), base).value_or(-1);
+}
+
+std::optional<std::uint64_t> kernel_mask(std::string_view content, std::string_view name) {
+  return kernel_number<std::uint64_t>(word_after(content, name), 16);
 }
 
 }  // namespace memninja

@@ -2,10 +2,14 @@
 
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
+
+#include "memninja/base/strings.hpp"
 
 namespace memninja {
 
@@ -47,7 +51,22 @@ std::error_code last_error();
 /// A file of /proc or /sys; empty if it cannot be read.
 std::string read_kernel_file(std::string_view path);
 
-/// The number after `name` on the line that starts with it, as in `MemTotal:  8 kB` or `anon 4096`; -1 if none does.
-long long kernel_field(std::string_view content, std::string_view name);
+/// Warns, the first time, that the kernel has written `word` where a number belongs.
+void report_unreadable_number(std::string_view word);
+
+/// A number from such a file. Nothing if `word` is empty, or if it is no such number, which is reported.
+template <class T>
+std::optional<T> kernel_number(std::string_view word, int base = 10) {
+  word = trim(word);
+  const std::optional<T> number = parse_number<T>(word, base);
+  if (!number && !word.empty()) report_unreadable_number(word);
+  return number;
+}
+
+/// The whole number after `name` on the line that starts with it, as in `MemTotal:  8 kB` or `anon 4096`; -1 if there
+/// is none.
+long long kernel_field(std::string_view content, std::string_view name, int base = 10);
+/// The same for a set of 64 bits in hexadecimal.
+std::optional<std::uint64_t> kernel_mask(std::string_view content, std::string_view name);
 
 }  // namespace memninja

@@ -21,8 +21,8 @@
 #include "memninja/base/strings.hpp"
 #include "memninja/platform/process_tree.hpp"
 #include "memninja/platform/system.hpp"
+#include "own_children.hpp"
 #include "proc_files.hpp"
-#include "tracer.hpp"
 
 // Boost.Process 1.81 needs two of the headers above, and does not include them itself.
 #include <boost/process/v2/process.hpp>
@@ -147,18 +147,13 @@ ForegroundCommand::ForegroundCommand(const std::vector<std::string>& arguments, 
   status_ = W_EXITCODE(error.value() == ENOENT ? 127 : 126, 0);
 }
 
-// A plain waitpid would also take the stops of held processes, which the tracer needs.
 bool ForegroundCommand::reap_children() {
-  std::vector<ProcessId> children = make_process_tree()->children_of(own_process());
-  children.push_back(process_);
-  return std::ranges::any_of(children, [&](ProcessId child) {
-    int status = 0;
-    if (stop_code_of(pid_of(child)) != kThreadGone || ::waitpid(pid_of(child), &status, WNOHANG) <= 0 ||
-        child != process_)
-      return false;
-    status_ = status;
-    return true;
-  });
+  for (const ProcessId orphan : make_process_tree()->children_of(own_process())) {
+    if (orphan != process_) reap_child(pid_of(orphan));
+  }
+  const std::optional<int> status = reap_child(pid_of(process_));
+  status_ = status.value_or(status_);
+  return status.has_value();
 }
 
 void ForegroundCommand::wait(const std::function<void()>& tick) {

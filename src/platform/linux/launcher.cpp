@@ -20,7 +20,7 @@ namespace memninja {
 namespace {
 
 std::string_view job_score() {
-  static const bool already_high = leading_number<int>(read_kernel_file("/proc/self/oom_score_adj")) >= 900;
+  static const bool already_high = kernel_number<int>(read_kernel_file("/proc/self/oom_score_adj")) >= 900;
   return already_high ? "1000" : "900";
 }
 

@@ -56,17 +56,44 @@ ProcessStat read_stat(pid_t pid) {
   const std::size_t name_end = line.rfind(')');
   if (name_end == std::string::npos) return {};
   const auto fields = split(std::string_view(line).substr(name_end + 1), " ");
+  if (fields.size() < 37) return {};
+  bool is_readable = true;
   // proc(5) counts from 1, and the state is its third field.
-  const auto field = [&](std::size_t number) { return leading_number<std::uint64_t>(fields[number - 3]); };
-  if (fields.size() < 26) return {};
-  return {.name = line.substr(name_start, name_end - name_start),
-          .state = fields[0][0],
-          .parent = static_cast<pid_t>(field(4)),
-          .runs_parents_program = (field(9) & kForkedWithoutExec) != 0,
-          .cpu_time = static_cast<double>(field(14)) / ticks_per_second,
-          .threads = static_cast<int>(field(20)),
-          .birth = field(22),
-          .stack_start = field(28)};
+  const auto field = [&](std::size_t place) {
+    const auto number = kernel_number<std::uint64_t>(fields[place - 3]);
+    is_readable = is_readable && number;
+    return number.value_or(0);
+  };
+  ProcessStat stat{.name = line.substr(name_start, name_end - name_start),
+                   .state = fields[0][0],
+                   .parent = static_cast<pid_t>(field(4)),
+                   .runs_parents_program = (field(9) & kForkedWithoutExec) != 0,
+                   .cpu_time = static_cast<double>(field(14)) / ticks_per_second,
+                   .threads = static_cast<int>(field(20)),
+                   .birth = field(22),
+                   .address_space = field(23),
+                   .stack_start = field(28),
+                   .core = static_cast<int>(field(39))};
+  return is_readable ? stat : ProcessStat();
+}
+
+// The line is `running`, or -1 and two addresses, or the call's number and its arguments.
+std::optional<ShownCall> read_call(pid_t thread) {
+  const std::string line = Descriptor(text("/proc/{}/syscall", thread), O_RDONLY).read_short();
+  const auto words = split(line, " ");
+  if (words.size() < 7 || !words[1].starts_with("0x")) return std::nullopt;
+  const auto number = kernel_number<long>(words[0]);
+  const auto argument = kernel_number<std::uint64_t>(words[1].substr(2), 16);
+  return number && argument ? std::optional(ShownCall{*number, *argument}) : std::nullopt;
+}
+
+bool has_own_seccomp_filter(pid_t thread) {
+  static const std::string own = read_kernel_file("/proc/self/status");
+  const std::string status = read_process_file(thread, "status");
+  return std::ranges::any_of(std::array{"Seccomp", "Seccomp_filters"}, [&](const char* name) {
+    const long long theirs = kernel_field(status, name);
+    return theirs != 0 && theirs != kernel_field(own, name);
+  });
 }
 
 ProcessId own_process() { return process_with(::getpid()); }

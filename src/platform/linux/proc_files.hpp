@@ -4,10 +4,12 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "descriptor.hpp"
 #include "memninja/base/ids.hpp"
 #include "memninja/base/units.hpp"
 
@@ -33,11 +35,25 @@ struct ProcessStat {
   Seconds cpu_time = 0;
   int threads = 0;
   std::uint64_t birth = 0;
+  std::uint64_t address_space = 0;
   std::uint64_t stack_start = 0;
+  /// Where it last ran.
+  int core = 0;
 
   /// A main thread that has exited is a zombie too, while the others go on.
   [[nodiscard]] bool is_alive() const { return state != 0 && state != 'X' && (state != 'Z' || threads > 1); }
 };
 ProcessStat read_stat(pid_t pid);
+
+/// The system call that a thread is in, by /proc/PID/syscall.
+struct ShownCall {
+  long number = 0;
+  std::uint64_t first_argument = 0;
+};
+/// Nothing if the thread runs, or is in no call.
+std::optional<ShownCall> read_call(pid_t thread);
+
+/// Whether it has a seccomp filter that this process lacks. That could kill it for a call that it never makes itself.
+bool has_own_seccomp_filter(pid_t thread);
 
 }  // namespace memninja

@@ -33,21 +33,25 @@ struct Details {
   bool shares_pages = false;
 };
 
-void read_memory(ProcessSample& sample, Details& details, bool with_swap) {
+/// Returns false if the process has gone, or its figures cannot be read.
+bool read_memory(ProcessSample& sample, Details& details, bool with_swap) {
   const pid_t pid = pid_of(sample.id);
   // The size, what is resident, and how much of that is file-backed or shared, in pages.
   details.statm = Descriptor(text("/proc/{}/statm", pid), O_RDONLY).read_short();
   std::string_view fields = details.statm;
-  const auto next = [&] { return leading_number<Bytes>(take_until(fields, ' ')) * page_size(); };
-  next();
-  sample.resident = next();
-  sample.mapped = next();
+  take_until(fields, ' ');
+  const auto resident = kernel_number<Bytes>(take_until(fields, ' '));
+  const auto mapped = kernel_number<Bytes>(take_until(fields, ' '));
+  if (!resident || !mapped) return false;
+  sample.resident = *resident * page_size();
+  sample.mapped = *mapped * page_size();
   if (sample.mapped > kWorthCloserLook || with_swap) {
     const std::string status = read_process_file(pid, "status");
     sample.mapped = std::max<Bytes>(sample.mapped - kib_field(status, "RssShmem"), 0);
     sample.swapped = kib_field(status, "VmSwap");
   }
   sample.resident -= sample.mapped;
+  return true;
 }
 
 /// A child that still runs its parent's program shares pages with it, and after vfork all of them.
@@ -92,7 +96,11 @@ class LinuxProcessTree final : public ProcessTree {
                            .name = std::move(stat.name),
                            .cpu_time = stat.cpu_time});
         details.push_back({stat.threads, stat.runs_parents_program});
-        if (detail != Detail::kNamesOnly) read_memory(samples.back(), details.back(), detail == Detail::kMemoryAndSwap);
+        if (detail == Detail::kNamesOnly ||
+            read_memory(samples.back(), details.back(), detail == Detail::kMemoryAndSwap))
+          continue;
+        samples.pop_back();
+        details.pop_back();
       }
     };
     add(roots, std::nullopt);
@@ -140,8 +148,9 @@ class LinuxProcessTree final : public ProcessTree {
     // A child is listed under the thread that started it.
     for (const pid_t thread : has_one_thread ? std::vector{parent} : numbered_entries(text("/proc/{}/task", parent))) {
       const std::string listed = read_process_file(parent, text("task/{}/children", thread));
-      for (const std::string_view child : split(listed, " \n"))
-        children.push_back(process_with(leading_number<pid_t>(child)));
+      for (const std::string_view word : split(listed, " \n")) {
+        if (const auto child = kernel_number<pid_t>(word)) children.push_back(process_with(*child));
+      }
     }
     return children;
   }

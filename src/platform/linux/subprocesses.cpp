@@ -21,6 +21,7 @@
 #include "memninja/base/format.hpp"
 #include "memninja/base/shell_words.hpp"
 #include "memninja/platform/process_tree.hpp"
+#include "own_children.hpp"
 #include "proc_files.hpp"
 
 namespace memninja {
@@ -38,13 +39,8 @@ struct sigaction action_for(int signal) {
   return action;
 }
 
-/// Nothing while the child runs, or is stopped by `ProcessControl`.
-std::optional<ExitStatus> reap_child(pid_t child) {
-  siginfo_t info{};
-  if (::waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return ExitStatus{1};
-  if (info.si_pid == 0 || info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED) return std::nullopt;
-  ::waitpid(child, nullptr, WNOHANG);
-  return info.si_code == CLD_EXITED ? ExitStatus{info.si_status} : ExitStatus{128 + info.si_status, true};
+ExitStatus exit_status_from(int status) {
+  return WIFEXITED(status) ? ExitStatus{WEXITSTATUS(status)} : ExitStatus{128 + WTERMSIG(status), true};
 }
 
 struct Child {
@@ -208,11 +204,11 @@ class LinuxSubprocesses final : public Subprocesses {
   void reap_children() {
     std::erase_if(without_output_, [this](JobId job) {
       Child& child = children_.at(job);
-      const std::optional<ExitStatus> status = reap_child(child.id);
+      const std::optional<int> status = reap_child(child.id);
       if (!status) return false;
       if (is_interrupting_ && !child.console) child.send(SIGKILL);
       Guardian::write_place(child.guarded_place, 0);
-      exits_.push_back({job, *status, std::move(child.output)});
+      exits_.push_back({job, exit_status_from(*status), std::move(child.output)});
       children_.erase(job);
       return true;
     });

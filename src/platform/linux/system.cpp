@@ -64,10 +64,10 @@ double load_average() {
 }
 
 int runnable_threads() {
-  // Three averages come first.
+  // Three averages come first, and then `RUNNABLE/ALL`.
   const std::string line = read_kernel_file("/proc/loadavg");
-  const auto fields = split(line, " ");
-  return fields.size() > 3 ? leading_number<int>(fields[3]) : 0;
+  const auto fields = split(line, " /");
+  return fields.size() > 3 ? kernel_number<int>(fields[3]).value_or(1) : 1;
 }
 
 void change_directory(const std::string& path) {

@@ -15,6 +15,8 @@ namespace memninja {
 namespace {
 
 constexpr Seconds kLimitsInterval = 0.25;
+/// With less, a process could use it up before paging has begun.
+constexpr Bytes kLeastUsefulSwap = 64 * kMiB;
 constexpr Seconds kFaultWindow = 0.5;
 constexpr double kThrashFaultsPerSecond = 40;
 /// With more than this left for the page cache, a compiler's code fits, and faults are just files being read.
@@ -22,7 +24,9 @@ constexpr Bytes kThrashFree = 96 * kMiB;
 
 /// v2 writes `max` for no limit, and v1 a huge number.
 Bytes read_limit_file(const std::string& path) {
-  return std::min(parse_number<Bytes>(trim(read_kernel_file(path))).value_or(kUnlimited), kUnlimited);
+  const std::string word = read_kernel_file(path);
+  const auto limit = word.starts_with("max") ? std::nullopt : kernel_number<std::uint64_t>(word);
+  return static_cast<Bytes>(std::min<std::uint64_t>(limit.value_or(kUnlimited), kUnlimited));
 }
 
 Bytes sum_of_fields(std::string_view stat, std::initializer_list<std::string_view> names) {
@@ -45,7 +49,7 @@ Bytes shrinkable_zfs_cache(std::string_view arcstats) {
   Bytes shrinkable = 0;
   for (const std::string_view line : split(arcstats, "\n")) {
     const int sign = line.starts_with("size ") ? 1 : line.starts_with("c_min ") ? -1 : 0;
-    if (sign != 0) shrinkable += sign * leading_number<Bytes>(line.substr(line.rfind(' ') + 1));
+    if (sign != 0) shrinkable += sign * kernel_number<Bytes>(line.substr(line.rfind(' ') + 1)).value_or(0);
   }
   return std::max<Bytes>(shrinkable, 0);
 }
@@ -65,7 +69,7 @@ class LinuxSystemMemory final : public SystemMemory {
       read_limits();
       limits_read_at_ = now;
     }
-    reading_.can_swap = cgroups_allow_swap_ && kernel_field(meminfo, "SwapFree") * kKiB > 32 * kMiB;
+    reading_.can_swap = usable_swap(meminfo) > kLeastUsefulSwap;
 
     std::string tightest_stat;
     for (std::size_t i = 0; i < limited_.size(); ++i) {
@@ -106,6 +110,28 @@ class LinuxSystemMemory final : public SystemMemory {
     std::optional<Bytes> kernel_cache{};
   };
 
+  /// A cgroup that may use only some swap.
+  struct SwapShare {
+    std::string directory;
+    Bytes size = 0;
+  };
+
+  [[nodiscard]] Bytes usable_swap(std::string_view meminfo) const {
+    Bytes usable = kernel_field(meminfo, "SwapFree") * kKiB;
+    for (const auto& [directory, size] : swap_shares_) {
+      if (std::min(usable, size) <= kLeastUsefulSwap) return 0;
+      const Bytes used = cgroup_.unified
+                             ? kernel_number<Bytes>(read_kernel_file(directory + "/memory.swap.current")).value_or(0)
+                             : sum_of_fields(read_kernel_file(directory + "/memory.stat"), {"total_swap"});
+      usable = std::min(usable, size - used);
+    }
+    return usable;
+  }
+
+  void limit_swap(const std::string& directory, Bytes size) {
+    if (size < kUnlimited / 2) swap_shares_.push_back({directory, size});
+  }
+
   void read_machine(std::string_view meminfo) {
     if (reading_.levels.empty()) reading_.levels.push_back({.source = "the machine's memory"});
     MemoryLevel& machine = reading_.levels[0];
@@ -124,7 +150,7 @@ class LinuxSystemMemory final : public SystemMemory {
     constexpr Bytes kFixedAtMost = 6 * kMiB;
     constexpr Bytes kPerProcessAtMost = 256 * kKiB;
     const Bytes page_tables = pages / 400;
-    const auto usage = leading_number<Bytes>(cgroup.v1_kernel_usage.read_short());
+    const auto usage = kernel_number<Bytes>(cgroup.v1_kernel_usage.read_short()).value_or(0);
     const Bytes fixed = page_tables + kFixedAtMost + kPerProcessAtMost * static_cast<Bytes>(process_count_);
     if (!cgroup.kernel_cache) cgroup.kernel_cache = usage - fixed;
     return std::max({page_tables, std::min(usage, fixed), usage - std::max<Bytes>(*cgroup.kernel_cache, 0)});
@@ -134,7 +160,7 @@ class LinuxSystemMemory final : public SystemMemory {
     limited_.clear();
     reading_.levels.resize(1);
     reading_.kills_everything = false;
-    cgroups_allow_swap_ = true;
+    swap_shares_.clear();
     for (const std::string& directory : cgroup_.directories)
       cgroup_.unified ? read_v2_limit(directory) : read_v1_limit(directory);
   }
@@ -143,9 +169,11 @@ class LinuxSystemMemory final : public SystemMemory {
     const Bytes hard = read_limit_file(directory + "/memory.max");
     const Bytes soft = read_limit_file(directory + "/memory.high");
     if (read_limit_file(directory + "/memory.oom.group") == 1) reading_.kills_everything = true;
-    if (reading_.has_swap && read_limit_file(directory + "/memory.swap.max") == 0) cgroups_allow_swap_ = false;
-    if (add_level(directory, std::min(hard, soft), soft < hard ? "memory.high" : "memory.max"))
-      reading_.levels.back().grace = hard - std::min(hard, soft);
+    if (reading_.has_swap) limit_swap(directory, read_limit_file(directory + "/memory.swap.max"));
+    if (!add_level(directory, std::min(hard, soft), soft < hard ? "memory.high" : "memory.max")) return;
+    reading_.levels.back().grace = hard - std::min(hard, soft);
+    // At 0, the kernel swaps only for the machine's sake, and never for a cgroup's.
+    if (reading_.has_swap && read_limit_file(root_ + "/proc/sys/vm/swappiness") == 0) limit_swap(directory, 0);
   }
 
   void read_v1_limit(const std::string& directory) {
@@ -157,9 +185,12 @@ class LinuxSystemMemory final : public SystemMemory {
     const Bytes limit = inherited >= 0 ? std::min(own, inherited) : own;
     if (!add_level(directory, limit, limit < own ? "an ancestor's limit" : "memory.limit_in_bytes")) return;
     limited_.back().v1_kernel_usage = Descriptor(directory + "/memory.kmem.usage_in_bytes", O_RDONLY);
-    if (reading_.has_swap && (read_limit_file(directory + "/memory.memsw.limit_in_bytes") <= limit ||
-                              read_limit_file(directory + "/memory.swappiness") == 0))
-      cgroups_allow_swap_ = false;
+    if (!reading_.has_swap) return;
+    const Bytes inherited_with_swap =
+        kernel_field(read_kernel_file(directory + "/memory.stat"), "hierarchical_memsw_limit");
+    const Bytes with_swap = std::min(read_limit_file(directory + "/memory.memsw.limit_in_bytes"),
+                                     inherited_with_swap < 0 ? kUnlimited : inherited_with_swap);
+    limit_swap(directory, read_limit_file(directory + "/memory.swappiness") == 0 ? 0 : with_swap - limit);
   }
 
   /// Returns false for a limit that the machine's own size makes void.
@@ -206,7 +237,7 @@ class LinuxSystemMemory final : public SystemMemory {
   /// One for each level after the machine's.
   std::vector<LimitedCgroup> limited_;
   std::size_t process_count_ = 0;
-  bool cgroups_allow_swap_ = true;
+  std::vector<SwapShare> swap_shares_;
   Seconds limits_read_at_ = -1e9;
   MemoryReading reading_;
   Seconds window_start_ = 0;

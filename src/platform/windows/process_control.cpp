@@ -4,6 +4,7 @@
 
 #include "memninja/platform/process_control.hpp"
 
+#include <atomic>
 #include <future>
 #include <map>
 
@@ -17,6 +18,8 @@
 // The documented calls suspend one thread at a time, and would miss one that starts meanwhile.
 extern "C" LONG NTAPI NtSuspendProcess(HANDLE process);
 extern "C" LONG NTAPI NtResumeProcess(HANDLE process);
+// This is what timeBeginPeriod calls, whose library would be loaded at every start of the program.
+extern "C" LONG NTAPI NtSetTimerResolution(ULONG ticks, BOOLEAN on, ULONG* granted);
 
 namespace memninja {
 
@@ -36,12 +39,22 @@ class WindowsProcessControl final : public ProcessControl {
     while (!held_.empty()) WindowsProcessControl::release(held_.begin()->first);
   }
 
-  bool can_park() override {
-    static const bool works = make_system_memory()->read(0).can_swap && empty_working_set(::GetCurrentProcess()) > 0;
-    return works;
+  // Without a finer timer, each of the governor's waits of 2 ms takes about 16.
+  void prepare() override {
+    constexpr ULONG kMillisecond = kTicksPerSecond / 1000;
+    ULONG granted = 0;
+    if (!has_tried_.exchange(true)) NtSetTimerResolution(kMillisecond, TRUE, &granted);
   }
 
-  void prepare() override {}
+  Abilities abilities(Trial awaited) override {
+    if (awaited == Trial::kNone && !has_tried_) return {};
+    static const char* const obstacle = !make_system_memory()->read(0).can_swap ? "there is no page file"
+                                        : empty_working_set(::GetCurrentProcess()) == 0
+                                            ? "emptying a working set freed nothing"
+                                            : "";
+    if (awaited != Trial::kNone) WindowsProcessControl::prepare();
+    return {obstacle};
+  }
 
   void hold(const std::vector<Hold>& holds) override {
     for (const Hold& hold : holds) {
@@ -51,6 +64,7 @@ class WindowsProcessControl final : public ProcessControl {
       held.handle =
           open_process(hold.process, PROCESS_SUSPEND_RESUME | PROCESS_SET_QUOTA | PROCESS_QUERY_LIMITED_INFORMATION);
       held.state.is_held = held.state.can_park_more = held.handle && NtSuspendProcess(held.handle.get()) >= 0;
+      if (held.handle && !held.state.is_held) held.state.obstacle = "Windows did not suspend it";
     }
   }
 
@@ -108,9 +122,13 @@ class WindowsProcessControl final : public ProcessControl {
   };
 
   std::map<ProcessId, Held> held_;
+  std::atomic<bool> has_tried_ = false;
 };
 
 }  // namespace
+
+// The trial is made on this process itself.
+void serve_as_trial_process(std::span<const std::string> /*arguments*/) {}
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the Linux version keeps it.
 std::unique_ptr<ProcessControl> make_process_control(std::function<void(ProcessId, bool)> /*on_visible_hold*/) {

@@ -1,0 +1,64 @@
+// What a thread that moves memory asks of the tracer: that a process stands still, and that it makes system calls.
+// Unlike the tracer, these wait, and throw an `Error` with the reason if something cannot be done.
+
+#pragma once
+
+#include <vector>
+
+#include "process_memory.hpp"
+#include "tracer.hpp"
+
+namespace memninja {
+
+/// Makes a standing thread of one process, or of a fork of it, run system calls. Any number of threads may use it.
+class RemoteCaller {
+ public:
+  RemoteCaller(Tracer& tracer, pid_t thread);
+
+  /// Returns the kernel's result, which is a negative error number on failure.
+  [[nodiscard]] long call(pid_t process, pid_t thread, const SystemCall& call) const {
+    return results_of(process, thread, {call}).front();
+  }
+  /// The results up to the first failure.
+  [[nodiscard]] std::vector<long> results_of(pid_t process, pid_t thread, std::vector<SystemCall> calls) const;
+
+ private:
+  Tracer* tracer_;
+  std::uint64_t instruction_ = 0;
+};
+
+/// Keeps every thread of a process standing for as long as it lives. The process dies if the tracer does.
+class StoppedProcess {
+ public:
+  StoppedProcess(Tracer& tracer, pid_t process);
+
+  [[nodiscard]] pid_t id() const { return request_.process; }
+  /// One of its threads that can make remote calls.
+  [[nodiscard]] pid_t thread() const { return thread_; }
+  /// What the kernel may write to during those calls, and so must stay in place.
+  [[nodiscard]] Range kept() const { return kept_; }
+  /// Whether its system calls are observed, since it runs from disk.
+  [[nodiscard]] bool is_observed() const { return is_observed_; }
+  /// Returns false if it had ended already.
+  [[nodiscard]] bool kill() const;
+
+ private:
+  struct Request {
+    Request(Tracer& given_tracer, pid_t given_process) : tracer(given_tracer), process(given_process) {}
+    Request(const Request&) = delete;
+    Request& operator=(const Request&) = delete;
+    ~Request();
+
+    Tracer& tracer;
+    pid_t process;
+  };
+
+  void choose_thread(TracedProcess& traced);
+
+  Request request_;
+  pid_t thread_ = 0;
+  Range kept_;
+  bool is_observed_ = false;
+};
+
+}  // namespace memninja
