@@ -20,11 +20,16 @@ jobs:
         with:
           name: dist
           path: dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: windows-test-programs
+          path: build-windows/bin
 
-  # The suite runs on the released programs, and on those that MSVC builds.
+  # The suite runs on the released programs, and on those that MSVC builds. Only the first can stop a release.
   windows:
     needs: packages
     runs-on: windows-2022
+    continue-on-error: ${{ matrix.programs == 'msvc' }}
     strategy:
       fail-fast: false
       matrix:
@@ -34,7 +39,8 @@ jobs:
         shell: bash -el {0}
     steps:
       - uses: actions/checkout@v4
-      - uses: ilammy/msvc-dev-cmd@v1
+      - if: matrix.programs == 'msvc'
+        uses: ilammy/msvc-dev-cmd@v1
       - uses: mamba-org/setup-micromamba@v2
       - uses: actions/setup-python@v5
         with:
@@ -42,11 +48,15 @@ jobs:
       - run: python -m pip install -r tests/requirements.txt
       - run: scripts/windows-tools
       - name: Build with MSVC
+        if: matrix.programs == 'msvc'
         shell: cmd
         run: >-
           python -m pip wheel . -w dist -Cbuild-dir=build-windows -Ccmake.define.BUILD_TESTING=ON -Ccmake.args=-GNinja
       - if: matrix.programs == 'released'
-        run: rm -r dist
+        uses: actions/download-artifact@v4
+        with:
+          name: windows-test-programs
+          path: build-windows/bin
       - if: matrix.programs == 'released'
         uses: actions/download-artifact@v4
         with:

@@ -1,6 +1,7 @@
 // The governor under Windows' two limits, on a fake machine with 1 GiB of RAM. Wine keeps no account of commit.
 
 #include "fake_builds.hpp"
+#include "memninja/platform/page_file_growth.hpp"
 
 namespace memninja {
 
@@ -15,6 +16,16 @@ FakeMachine with_page_file(Bytes size) {
 }
 
 }  // namespace
+
+TEST_CASE("a page file can grow to its greatest size, as far as its disk allows") {
+  const PageFileFacts facts{.size = kGiB, .ram = 8 * kGiB, .volume = 400 * kGiB, .free = 100 * kGiB};
+  CHECK(page_file_growth("?:\\pagefile.sys", facts) == 23 * kGiB);
+  CHECK(page_file_growth("C:\\pagefile.sys 0 0", facts) == 23 * kGiB);
+  CHECK(page_file_growth("C:\\pagefile.sys 1024 4096", facts) == 3 * kGiB);
+  CHECK(page_file_growth("C:\\pagefile.sys 1024 1024", facts) == 0);
+  CHECK(page_file_growth("?:\\pagefile.sys", {kGiB, 8 * kGiB, 80 * kGiB, 50 * kGiB}) == 9 * kGiB);
+  CHECK(page_file_growth("?:\\pagefile.sys", {kGiB, 8 * kGiB, 400 * kGiB, kGiB}) == 0);
+}
 
 TEST_CASE("with room in the page file, a compiler is parked and none is ended") {
   Builds builds(with_page_file(4 * kGiB));

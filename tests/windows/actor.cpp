@@ -1,5 +1,5 @@
 // Plays a compiler or any other program. It acts on each argument of the form `VERB=VALUE` in turn, and ignores the
-// rest.
+// rest. Without arguments, as sccache starts its daemon, it takes one from ACTOR_ALONE.
 
 #include <fcntl.h>
 #include <io.h>
@@ -105,7 +105,9 @@ int main(int argc, char** argv) {
        }},
       {"leave", [](Text path) { RemoveDirectoryA(path.c_str()); }},
   };
-  for (Text word : std::vector<std::string>(argv + 1, argv + argc)) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (const char* alone = std::getenv("ACTOR_ALONE"); alone != nullptr && words.empty()) words = {alone};
+  for (Text word : words) {
     is_skipping = is_skipping && word != "then=";
     const std::size_t equals = word.find('=');
     const auto verb = verbs.find(word.substr(0, equals));

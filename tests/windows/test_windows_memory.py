@@ -159,6 +159,24 @@ def test_memninja_run_holds_the_compilers_of_another_tool(folder):
     assert b"2.cpp" in folder.run(MEMNINJA, "-t", "memory", "--last-run")
 
 
+def test_memninja_run_keeps_msbuild_from_using_old_nodes(folder):
+    assert b"MSBUILDDISABLENODEREUSE=1" in folder.run(MEMNINJA_RUN, "cmd", "/C", "set MSBUILD")
+
+
+def test_ending_a_job_spares_the_sccache_daemon_that_it_started_and_its_compilers(folder):
+    folder.actor_as("sccache")
+    folder.edge("out", 'actor "set=ACTOR_ALONE=run=actor beat=compiler" daemon=sccache beat=client')
+    build = folder.start(MEMNINJA)
+    try:
+        wait_until(lambda: folder.marks("compiler") and folder.marks("client"))
+        build.kill()
+        wait_until(lambda: stands_still(folder, "client"))
+        assert not stands_still(folder, "compiler")
+    finally:
+        folder.write("stop", "")
+        build.kill()
+
+
 def test_memninja_run_keeps_arguments_text(folder):
     words = ["say=a b", 'say="q"', "say=c\\", "say=d e\\", "say=&|%PATH%", "say=é\t", ""]
     printed = folder.run(MEMNINJA_RUN, "--quiet", as_windows(folder / "actor.exe"), *words)

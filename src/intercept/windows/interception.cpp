@@ -15,8 +15,11 @@ Interception prepare_interception() {
     try {
       const std::string directory = with_backslashes(install_stand_in(place) + "/bin");
       const std::string stand_in = directory + "\\ninja.exe";
-      // meson obeys NINJA.
-      return {{{"MEMNINJA_STAND_IN", stand_in}, {"NINJA", stand_in}, {"PATH", extended_list("PATH", directory, true)}},
+      // meson obeys NINJA. MSBuild would hand the work to nodes that earlier builds have left, which are not watched.
+      return {{{"MEMNINJA_STAND_IN", stand_in},
+               {"MSBUILDDISABLENODEREUSE", "1"},
+               {"NINJA", stand_in},
+               {"PATH", extended_list("PATH", directory, true)}},
               "Windows does not preload libraries"};
     } catch (const std::exception& error) {
       result.trouble = error.what();

@@ -2,11 +2,13 @@
 
 #include "job_object.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 #include <utility>
 
 #include "memninja/platform/exit_status.hpp"
+#include "memninja/platform/process_tree.hpp"
 
 namespace memninja {
 
@@ -40,9 +42,19 @@ std::vector<ProcessId> members_of(HANDLE job) {
   return members;
 }
 
+/// sccache's daemon is in the job object of the client that started it, and so are the compilers that it runs for
+/// others.
+bool belongs_to_sccache_daemon(ProcessId process) {
+  return std::ranges::any_of(process_and_ancestors(process), [](ProcessId each) {
+    const auto facts = read_facts(each);
+    return facts && facts->name == "sccache" && arguments_of(each).size() == 1;
+  });
+}
+
 bool is_spared(ProcessId process, const OpenProcessFacts& facts) {
   const std::vector<std::string> arguments = arguments_of(process);
-  return is_shared_server(facts.name) || (!arguments.empty() && arguments[0] == Guardian::kName);
+  return is_shared_server(facts.name) || belongs_to_sccache_daemon(process) ||
+         (!arguments.empty() && arguments[0] == Guardian::kName);
 }
 
 }  // namespace
