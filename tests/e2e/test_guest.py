@@ -126,10 +126,10 @@ as_user ./memninja -j4 | grep -o ' 0 parked' && echo "scope 2: $(kills) $(cat *.
 
 
 def test_swap_that_the_cgroup_may_use_only_in_part(project, in_guest):
-    project.hogs(1, 550, 5000)
+    project.hogs(1, 450, 5000)
     script = """
 mke2fs /dev/nvme0n1 && mkdir /disk && mount /dev/nvme0n1 /disk
-dd if=/dev/zero of=/disk/swap bs=1M count=200 && mkswap /disk/swap && swapon /disk/swap
+dd if=/dev/zero of=/disk/swap bs=1M count=170 && mkswap /disk/swap && swapon /disk/swap
 echo 100M > /sys/fs/cgroup/pod/memory.swap.max
 TMPDIR=/disk in_pod memninja; echo "built: $? $(kills) $(cat job0.o)"
 """

@@ -89,7 +89,7 @@ void Pager::run() {
 }
 
 void Pager::begin(pid_t process, Bytes amount, const std::function<void()>& check_first) {
-  const std::string obstacle = obstacle_to([&] {
+  const std::string obstacle = obstacle_in(process, [&] {
     check_first();
     // The file is made before the stop, which should be short. A process may grow to a few times its size.
     file_.emplace(4 * make_process_tree()->measure_alone(process_with(process)).resident);
@@ -121,7 +121,7 @@ bool Pager::move_out(const StoppedProcess& stopped, Bytes amount) {
   const pid_t process = stopped.id();
   PagedMemory& memory = memories_.at(process);
   const bool has_file_to_itself = tracer_.call([this] { return is_file_unshared(); });
-  const std::string obstacle = obstacle_to([&] {
+  const std::string obstacle = obstacle_in(process, [&] {
     memory.move_out({process, stopped.thread(), has_file_to_itself}, amount, stopped.kept());
   });
   change_state(process, [&](ProcessControl::Paging& state) {

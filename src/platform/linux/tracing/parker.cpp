@@ -13,9 +13,9 @@ constexpr int kMostMovers = 8;
 
 /// Returns why `step` failed, or nothing.
 template <class Step>
-std::string run_unlocked(std::unique_lock<std::mutex>& lock, Step&& step) {
+std::string run_unlocked(pid_t process, std::unique_lock<std::mutex>& lock, Step&& step) {
   lock.unlock();
-  std::string obstacle = obstacle_to(step);
+  std::string obstacle = obstacle_in(process, step);
   lock.lock();
   return obstacle;
 }
@@ -105,7 +105,7 @@ void Parker::take_one_step(pid_t process, Entry& entry, const MoveBuffers& buffe
     move_in(process, entry, buffers, lock);
   } else {
     // Closing a large file takes time.
-    run_unlocked(lock, [parking = std::move(entry.parking)]() mutable { parking.reset(); });
+    run_unlocked(process, lock, [parking = std::move(entry.parking)]() mutable { parking.reset(); });
     entry.state.can_park_more = entry.state.obstacle.empty();
   }
   if (--entry.movers == 0 && entry.parking && entry.pieces_in.empty()) entry.state.can_park_more = false;
@@ -113,7 +113,7 @@ void Parker::take_one_step(pid_t process, Entry& entry, const MoveBuffers& buffe
 
 void Parker::prepare(pid_t process, Entry& entry, Lock& lock) {
   std::unique_ptr<ParkedProcess> parking;
-  const std::string obstacle = run_unlocked(lock, [&] {
+  const std::string obstacle = run_unlocked(process, lock, [&] {
     const Abilities abilities = trials_.await(Trial::kWithDisk);
     if (!abilities.can_park()) throw Error(abilities.obstacle_to_parking);
     parking = std::make_unique<ParkedProcess>(tracer_, process, abilities.obstacle_to_disk.empty());
@@ -129,7 +129,7 @@ void Parker::move_out(pid_t process, Entry& entry, const MoveBuffers& buffers, L
   entry.pieces_in.pop_back();
   const auto at_most = static_cast<Bytes>(piece.place.range.size());
   entry.leaving += at_most;
-  const std::string obstacle = run_unlocked(lock, [&] { entry.parking->move_out(piece, buffers); });
+  const std::string obstacle = run_unlocked(process, lock, [&] { entry.parking->move_out(piece, buffers); });
   entry.leaving -= at_most;
   entry.state.parked += piece.size;
   if (!obstacle.empty()) {
@@ -146,7 +146,7 @@ void Parker::move_in(pid_t process, Entry& entry, const MoveBuffers& buffers, Lo
   entry.pieces_out.pop_back();
   const ParkableMemory::Piece place = piece.place;
   const Bytes size = piece.size;
-  const std::string obstacle = run_unlocked(lock, [&] { entry.parking->move_in(std::move(piece), buffers); });
+  const std::string obstacle = run_unlocked(process, lock, [&] { entry.parking->move_in(std::move(piece), buffers); });
   entry.state.parked -= size;
   if (obstacle.empty()) {
     entry.pieces_in.push_back(place);
@@ -159,7 +159,7 @@ void Parker::move_in(pid_t process, Entry& entry, const MoveBuffers& buffers, Lo
   auto rest = std::exchange(entry.pieces_out, {});
   for (const ParkedProcess::Piece& other : rest) entry.state.parked -= other.size;
   bool was_alive = false;
-  run_unlocked(lock, [&] {
+  run_unlocked(process, lock, [&] {
     was_alive = entry.parking->kill();
     rest.clear();
   });

@@ -51,7 +51,10 @@ class LinuxProcessControl final : public ProcessControl {
   Paging paging(ProcessId process) override {
     std::erase_if(pagers_, [](const auto& pager) { return pager->is_over(); });
     for (const auto& pager : pagers_) {
-      if (std::optional<Paging> state = pager->state(pid_of(process))) return std::move(*state);
+      std::optional<Paging> state = pager->state(pid_of(process));
+      if (!state) continue;
+      if (state->obstacle == kHasEnded) state->obstacle.clear();
+      return std::move(*state);
     }
     return {};
   }

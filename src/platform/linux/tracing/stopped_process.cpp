@@ -54,7 +54,7 @@ StoppedProcess::StoppedProcess(Tracer& tracer, pid_t process) : request_(tracer,
     fail("its threads did not all stop within two seconds");
   if (const std::string reason = obstacle.get(); !reason.empty()) throw Error(reason);
   tracer.call([&] { choose_thread(tracer.process(process)); });
-  if (thread_ == 0) fail("it has ended, or runs a 32-bit program");
+  if (thread_ == 0) fail("none of its threads can make a system call");
 }
 
 void StoppedProcess::choose_thread(TracedProcess& traced) {

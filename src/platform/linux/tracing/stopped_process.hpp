@@ -5,10 +5,18 @@
 
 #include <vector>
 
+#include "../proc_files.hpp"
 #include "process_memory.hpp"
 #include "tracer.hpp"
 
 namespace memninja {
+
+/// Like `obstacle_to`, for work on one process. Whatever fails because that has ended gives `kHasEnded`.
+template <class Work>
+std::string obstacle_in(pid_t process, Work&& work) {
+  std::string obstacle = obstacle_to(work);
+  return obstacle.empty() || read_stat(process).is_alive() ? obstacle : std::string(kHasEnded);
+}
 
 /// Makes a standing thread of one process, or of a fork of it, run system calls. Any number of threads may use it.
 class RemoteCaller {

@@ -3,7 +3,7 @@
 //
 // It never waits for a disk or for one particular process, so a hold takes effect at once whatever else goes on.
 //
-// The order of the locks is: the governor's, then one client's, then this queue's or that of `own_children.hpp`.
+// Locks are taken in this order: the governor's, one client's, and last this queue's or that of `own_children.hpp`.
 // Posted work runs without a lock, and may take a client's. No lock is held over disk I/O, a fork or a wait for posted
 // work.
 
