@@ -43,9 +43,11 @@ void Parker::park(pid_t process, Bytes total) {
   entry.goal = total;
   entry.is_released = false;
   // One more than the cores, since a mover that waits for the disk leaves its core idle.
-  for (std::thread mover; std::ssize(movers_) < std::min(usable_cores() + 1, kMostMovers) &&
-                          start_helper_thread(mover, [this] { move_pieces(); });)
+  while (std::ssize(movers_) < std::min(usable_cores() + 1, kMostMovers)) {
+    std::thread mover;
+    if (!start_helper_thread(mover, [this] { move_pieces(); })) break;
     movers_.push_back(std::move(mover));
+  }
   if (movers_.empty()) entry.refuse(process, std::string(kNoRoomForThread));
   changed_.notify_all();
 }

@@ -81,7 +81,7 @@ Registers Registers::for_call(std::uint64_t address, const SystemCall& call) con
   return changed;
 }
 
-std::optional<SystemCall> Registers::last_call(pid_t thread) const {
+std::optional<SystemCall> Registers::last_call(pid_t thread, std::optional<std::uint64_t> /*first_argument*/) const {
   const auto number = static_cast<long>(general_.orig_rax);
   if (number < 0 || !is_call_instruction_at(thread, instruction() - system_call_instruction().size()))
     return std::nullopt;
@@ -149,18 +149,19 @@ Registers Registers::for_call(std::uint64_t address, const SystemCall& call) con
   return changed;
 }
 
-// The result has overwritten the first argument. Only /proc still shows that, and only while the thread has a call's
-// number, which the kernel has cleared by now.
-std::optional<SystemCall> Registers::last_call(pid_t thread) const {
-  if (!is_call_instruction_at(thread, instruction() - system_call_instruction().size()) ||
-      !set_call_number(thread, static_cast<int>(general_.regs[8])))
-    return std::nullopt;
-  const std::optional<ShownCall> shown = read_call(thread);
-  if (!set_call_number(thread, -1) || !shown) return std::nullopt;
-  SystemCall call{shown->number};
+// The result has overwritten the first argument. Some kernels still show that in /proc once the thread has been given
+// its call's number again. Others show the result.
+std::optional<SystemCall> Registers::last_call(pid_t thread, std::optional<std::uint64_t> first_argument) const {
+  if (!is_call_instruction_at(thread, instruction() - system_call_instruction().size())) return std::nullopt;
+  SystemCall call{static_cast<int>(general_.regs[8])};
   std::copy_n(general_.regs, call.arguments.size(), call.arguments.begin());
-  call.arguments[0] = shown->first_argument;
-  return call;
+  if (!first_argument && set_call_number(thread, static_cast<int>(call.number))) {
+    const std::optional<ShownCall> shown = read_call(thread);
+    if (set_call_number(thread, -1) && shown && shown->first_argument != call.arguments[0])
+      first_argument = shown->first_argument;
+  }
+  call.arguments[0] = first_argument.value_or(0);
+  return first_argument ? std::optional(call) : std::nullopt;
 }
 
 // The kernel moves back to the instruction before the stop, but puts restart_syscall in the call's place only after it.
@@ -185,7 +186,10 @@ std::uint64_t Registers::thread_pointer(pid_t /*thread*/) const { return 0; }
 long Registers::result() const { return -ENOSYS; }
 void Registers::set_result(long /*result*/) {}
 Registers Registers::for_call(std::uint64_t /*address*/, const SystemCall& /*call*/) const { return *this; }
-std::optional<SystemCall> Registers::last_call(pid_t /*thread*/) const { return std::nullopt; }
+std::optional<SystemCall> Registers::last_call(pid_t /*thread*/,
+                                               std::optional<std::uint64_t> /*first_argument*/) const {
+  return std::nullopt;
+}
 bool Registers::may_hide_restart(pid_t /*thread*/) const { return false; }
 void Registers::take_restart(const Registers& /*at_entry*/) {}
 bool cancel_call(pid_t /*thread*/) { return false; }

@@ -43,8 +43,9 @@ class Registers {
   [[nodiscard]] Registers for_next_call(const SystemCall& call) const {
     return for_call(instruction() - system_call_instruction().size(), call);
   }
-  /// The call from which the thread is returning, if any.
-  [[nodiscard]] std::optional<SystemCall> last_call(pid_t thread) const;
+  /// The call from which the thread is returning, if any. Not every processor keeps its `first_argument`, so pass that
+  /// if it is known.
+  [[nodiscard]] std::optional<SystemCall> last_call(pid_t thread, std::optional<std::uint64_t> first_argument) const;
 
   /// Whether the kernel may be about to restart a call in a way that these registers do not show. A remote call would
   /// make it forget that. Let the thread enter its own call then, and pass the registers from there to `take_restart`.

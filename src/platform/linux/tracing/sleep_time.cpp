@@ -22,7 +22,7 @@ std::optional<SleepTime> SleepTime::of(pid_t thread) {
   const Reading reading = Reading::of(thread);
   const ProcessStat stat = read_stat(thread);
   if (reading.last_ran <= 0 || reading.sleeps < 0 || stat.state != 'S') return std::nullopt;
-  return SleepTime(thread, reading, stat.core);
+  return SleepTime(thread, reading, stat.core, call->first_argument);
 }
 
 bool SleepTime::confirm() {
@@ -38,16 +38,15 @@ bool SleepTime::confirm() {
 
 // Each core has its own clock, which leaves out the time that a hypervisor has taken. So this thread reads the same
 // one.
-std::optional<Seconds> SleepTime::start() const {
+Seconds SleepTime::start() const {
   constexpr Seconds kRounding = 0.002;
   constexpr double kSlowestClock = 0.999;
   cpu_set_t usual;
   cpu_set_t its_core;
   CPU_ZERO(&its_core);
   CPU_SET(core_, &its_core);
-  if (Reading::of(thread_).sleeps != reading_.sleeps + 1 || ::sched_getaffinity(0, sizeof usual, &usual) != 0 ||
-      ::sched_setaffinity(0, sizeof its_core, &its_core) != 0)
-    return std::nullopt;
+  if (::sched_getaffinity(0, sizeof usual, &usual) != 0 || ::sched_setaffinity(0, sizeof its_core, &its_core) != 0)
+    return monotonic_now();
   const long long slept = Reading::of(static_cast<pid_t>(::syscall(SYS_gettid))).last_ran - reading_.last_ran;
   const Seconds now = monotonic_now();
   ::sched_setaffinity(0, sizeof usual, &usual);

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 
 #include "memninja/base/units.hpp"
@@ -20,8 +21,11 @@ class SleepTime {
 
   /// Call it just before interrupting the thread. Returns whether that still sleeps in the same call.
   bool confirm();
-  /// For the thread's first stop. It is never earlier than the call's start. Nothing if the thread woke by itself.
-  [[nodiscard]] std::optional<Seconds> start() const;
+  /// For the thread's first stop: whether the interrupt woke it, so that it is still in that call.
+  [[nodiscard]] bool was_woken_by_stop() const { return Reading::of(thread_).sleeps == reading_.sleeps + 1; }
+  [[nodiscard]] std::uint64_t first_argument() const { return first_argument_; }
+  /// It is never earlier than the call's start.
+  [[nodiscard]] Seconds start() const;
 
  private:
   struct Reading {
@@ -33,11 +37,13 @@ class SleepTime {
     bool operator==(const Reading&) const = default;
   };
 
-  SleepTime(pid_t thread, Reading reading, int core) : thread_(thread), reading_(reading), core_(core) {}
+  SleepTime(pid_t thread, Reading reading, int core, std::uint64_t first_argument)
+      : thread_(thread), reading_(reading), core_(core), first_argument_(first_argument) {}
 
   pid_t thread_;
   Reading reading_;
   int core_;
+  std::uint64_t first_argument_;
 };
 
 }  // namespace memninja

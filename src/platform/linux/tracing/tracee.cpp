@@ -142,9 +142,11 @@ void Tracee::take(Stop stop) {
 
 void Tracee::look_for_unfinished_call() {
   const std::optional<Registers> registers = Registers::of(id_);
-  if (const auto call = registers ? registers->last_call(id_) : std::nullopt)
+  if (!registers) return;
+  if (sleep_ && !sleep_->was_woken_by_stop()) sleep_.reset();
+  if (const auto call = registers->last_call(id_, sleep_ ? std::optional(sleep_->first_argument()) : std::nullopt))
     unfinished_ = UnfinishedCall::of(id_, *call, registers->result());
-  if (unfinished_) unfinished_->set_start((sleep_ ? sleep_->start() : std::nullopt).value_or(monotonic_now()));
+  if (unfinished_) unfinished_->set_start(sleep_ ? sleep_->start() : monotonic_now());
 }
 
 void Tracee::take_stop_in_unfinished_call(Stop stop) {
