@@ -368,6 +368,19 @@ TEST_CASE("a hold that spans only the moment of a sample takes only its own time
   CHECK(measurement.holds.size() == 10);
 }
 
+TEST_CASE("ending a job in sccache's daemon kills its compiler, and gives the client time to hear of that") {
+  FakeMachine machine;
+  TreeSampler sampler(machine, machine);
+  const ProcessId client = machine.spawn({"sccache", {}, kMiB, {"sccache", "g++", "a.cpp"}});
+  const ProcessId compiler = machine.spawn({"g++", machine.spawn({"sccache"}), 50 * kMiB, {"g++", "a.cpp"}});
+  sampler.start(JobId{0}, {client, false, "a.cpp", "/build"}, 0, false);
+  sampler.sample(1, {}, false, true, [] {});
+  sampler.end(JobId{0}, 1);
+  CHECK((machine[compiler].is_ended && !machine[client].is_ended));
+  sampler.sample(2, {}, false, true, [] {});
+  CHECK(machine[client].is_ended);
+}
+
 TEST_CASE("a job that is ended still names its driver when only its shell was left") {
   FakeMachine machine;
   TreeSampler sampler(machine, machine);

@@ -69,10 +69,11 @@ void ParkedProcess::protect(Piece& piece, int protection) {
   piece.protection = protection;
 }
 
-long ParkedProcess::advise(const Piece& piece, int advice) const {
+long ParkedProcess::advise(const Piece& piece, std::initializer_list<std::uint64_t> advice) const {
   std::vector<SystemCall> calls;
-  for (const Range range : piece.pages.dropped)
-    calls.push_back({SYS_madvise, {range.start, range.size(), static_cast<std::uint64_t>(advice)}});
+  for (const Range range : piece.pages.dropped) {
+    for (const std::uint64_t each : advice) calls.push_back({SYS_madvise, {range.start, range.size(), each}});
+  }
   return caller_.results_of(stopped_.id(), stopped_.thread(), std::move(calls)).back();
 }
 
@@ -105,9 +106,9 @@ void ParkedProcess::move_out(Piece& piece, const MoveBuffers& buffers) {
   piece.size = size;
   protect(piece, PROT_NONE);
   // Guard pages came with Linux 6.13, and for files with 6.15.
-  const long result = advise(piece, kInstallGuards);
+  const long result = advise(piece, {kInstallGuards});
   piece.has_guards = result != -EINVAL;
-  require_success(piece.has_guards ? result : advise(piece, MADV_DONTNEED), "madvise");
+  require_success(piece.has_guards ? result : advise(piece, {MADV_DONTNEED}), "madvise");
 }
 
 void ParkedProcess::move_in(Piece piece, const MoveBuffers& buffers) {
@@ -115,7 +116,8 @@ void ParkedProcess::move_in(Piece piece, const MoveBuffers& buffers) {
     std::optional<std::string_view> packed =
         buffers.are_usable() ? PackedStore::get(piece.block, buffers.packed) : std::nullopt;
     if (!packed) fail("its parked memory cannot be read back as it was");
-    if (piece.has_guards) require_success(advise(piece, kRemoveGuards), "madvise");
+    // The second call frees the tables that held the guards, so that huge pages can come back as such.
+    if (piece.has_guards) require_success(advise(piece, {kRemoveGuards, MADV_DONTNEED}), "madvise");
     if (!ProcessMemory::ignores_protection()) protect(piece, PROT_READ | PROT_WRITE);
     for (const Piece::Chunk& chunk : piece.chunks) {
       const int size = LZ4_decompress_safe(packed->data(), buffers.plain.data(), chunk.packed_size, kChunkSize);

@@ -61,8 +61,8 @@ class ParkedProcess {
 
  private:
   void protect(Piece& piece, int protection);
-  /// Calls madvise on each dropped range until one fails, and returns the last result.
-  [[nodiscard]] long advise(const Piece& piece, int advice) const;
+  /// Gives each advice for each dropped range until a call fails, and returns the last result.
+  [[nodiscard]] long advise(const Piece& piece, std::initializer_list<std::uint64_t> advice) const;
 
   StoppedProcess stopped_;
   ParkableMemory parkable_;
