@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -112,6 +113,17 @@ int exec_while_attached() {
   return ::pause();
 }
 
+/// Its main thread waits in a call that the tracer stays attached to finish. Another thread then calls exec.
+int exec_beside_a_waiting_thread() {
+  take_memory(60 * kMiB);
+  std::thread([] {
+    while (::access("over", F_OK) != 0) ::usleep(10'000);
+    ::execlp("true", "true", nullptr);
+  }).detach();
+  epoll_event event{};
+  return ::epoll_wait(::epoll_create1(0), &event, 1, -1) == 0 ? 2 : 1;
+}
+
 /// Its main thread exits first.
 int outlive_main_thread() {
   std::thread([] { ::_exit(keep_initialised_data()); }).detach();
@@ -181,6 +193,7 @@ int main(int argc, char** argv) {
                                                   {"chain-of-threads", start_threads_in_a_chain},
                                                   {"read-by-another", be_read_by_another_process},
                                                   {"exec", exec_while_attached},
+                                                  {"exec-beside-waiter", exec_beside_a_waiting_thread},
                                                   {"no-main-thread", outlive_main_thread},
                                                   {"shared-memory", share_memory},
                                                   {"read-only-pages", keep_read_only_pages},

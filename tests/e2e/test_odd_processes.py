@@ -116,4 +116,12 @@ def test_a_small_process_that_starts_no_others_is_not_touched(project, limits):
 def test_the_fast_child_of_a_paged_compiler_is_not_killed(project, limits):
     (project / "cc1plus").symlink_to(ODD)
     project.edge("out", "./cc1plus fast-child")
-    assert "0 retries; 1 ran from disk" in project.finishes_under(200, "120", MEMNINJA, tool="timeout")
+    # The child is paged too if it is ever the larger of the two.
+    assert re.search("0 retries; [12] ran from disk", project.finishes_under(200, "120", MEMNINJA, tool="timeout"))
+
+
+def test_a_job_ends_although_its_attached_main_thread_vanishes_in_an_exec(project):
+    (project / "cc1plus").symlink_to(ODD)
+    project.edge("first", "sleep 0.3; ./tool 190 300 300; sleep 0.5; touch over")
+    project.edge("second", "exec ./cc1plus exec-beside-waiter")
+    assert "hold cc1plus" in project.build("-j2", "--memory=230M", "-d", "memory", timeout=60).stderr

@@ -26,6 +26,10 @@ void abort_restartable_sequence(pid_t thread, Registers& registers) {
 
 bool CallBatch::begin() {
   constexpr std::uint64_t kAllSignals = ~0ULL;
+  // Its id may have gone to a thread that has called exec, and whose stop has not been taken yet.
+  siginfo_t stop{};
+  if (!request(PTRACE_GETSIGINFO, thread_, 0, address_of(&stop)) || stop.si_code >> 8 != PTRACE_EVENT_STOP)
+    return false;
   const std::optional<Registers> registers = Registers::of(thread_);
   if (!registers || !request(PTRACE_GETSIGMASK, thread_, sizeof saved_mask_, address_of(&saved_mask_)) ||
       !request(PTRACE_SETSIGMASK, thread_, sizeof kAllSignals, address_of(&kAllSignals)))
@@ -40,7 +44,7 @@ bool CallBatch::begin() {
 void CallBatch::start_next_call() {
   has_entered_ = false;
   if (!is_in_own_call_ && !saved_.for_call(instruction_, calls_[results_.size()]).give_to(thread_))
-    ::kill(thread_, SIGKILL);
+    kill_unless_gone(thread_);
   request(PTRACE_SYSCALL, thread_);
 }
 
@@ -71,7 +75,7 @@ bool CallBatch::take_result() {
   }
   // With other registers or signals than its own, the thread must not run.
   if (!saved_.give_to(thread_) || !request(PTRACE_SETSIGMASK, thread_, sizeof saved_mask_, address_of(&saved_mask_))) {
-    ::kill(thread_, SIGKILL);
+    kill_unless_gone(thread_);
     return false;
   }
   promise_.set_value(std::move(results_));

@@ -18,6 +18,13 @@ namespace {
 thread_local sigjmp_buf way_out;
 thread_local volatile std::sig_atomic_t may_jump = 0;
 
+void unblock_signal() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGRTMIN);
+  ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
 void jump_out(int /*signal*/) {
   if (may_jump == 0) return;
   may_jump = 0;
@@ -29,11 +36,8 @@ void jump_out(int /*signal*/) {
 Interrupter::Interrupter() {
   struct sigaction action {};
   action.sa_handler = jump_out;
-  // The signal is then not blocked after the jump.
-  action.sa_flags = SA_NODEFER;
   ::sigaction(SIGRTMIN, &action, nullptr);
-  sigaddset(&action.sa_mask, SIGRTMIN);
-  ::pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, nullptr);
+  unblock_signal();
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = SIGRTMIN;
@@ -55,7 +59,11 @@ void Interrupter::repeat_every(Seconds interval) {
 }
 
 int Interrupter::run(const std::function<int()>& call) {
-  if (sigsetjmp(way_out, 0) != 0) return EINTR;
+  if (sigsetjmp(way_out, 0) != 0) {
+    // The handler has left it blocked.
+    unblock_signal();
+    return EINTR;
+  }
   may_jump = 1;
   const int result = call();
   may_jump = 0;

@@ -22,6 +22,8 @@ class PagedMemory {
     pid_t thread = 0;
     /// No other process maps the file, so its content may change.
     bool has_file_to_itself = false;
+    /// It stands only because its call has been intercepted, while other threads run.
+    bool is_intercepted = false;
   };
 
   PagedMemory(PagingFile& file, RemoteCaller caller) : file_(&file), caller_(caller) {}
@@ -67,7 +69,7 @@ class PagedMemory {
   void move_pieces(const Stopped& stopped, const ProcessMemory& memory, std::span<Piece> pieces, long remote_file);
 
   [[nodiscard]] long call_in(const Stopped& stopped, const SystemCall& call) const {
-    return caller_.call(stopped.process, stopped.thread, call);
+    return caller_.results_of(stopped.process, stopped.thread, {call}, stopped.is_intercepted).front();
   }
   /// The mappings of the file that overlap `range`.
   std::span<const Mapping> paged_in(pid_t thread, Range range);

@@ -122,6 +122,7 @@ bool Pager::move_out(const StoppedProcess& stopped, Bytes amount) {
   PagedMemory& memory = memories_.at(process);
   const bool has_file_to_itself = tracer_.call([this] { return is_file_unshared(); });
   const std::string obstacle = obstacle_in(process, [&] {
+    if (has_own_seccomp_filter(stopped.thread())) fail("it has a seccomp filter of its own");
     memory.move_out({process, stopped.thread(), has_file_to_itself}, amount, stopped.kept());
   });
   change_state(process, [&](ProcessControl::Paging& state) {
@@ -137,7 +138,11 @@ bool Pager::move_out(const StoppedProcess& stopped, Bytes amount) {
 
 void Pager::move_more(pid_t process, Bytes amount) {
   // A thread that does not stop in time may do so at the next try.
-  if (memories_.contains(process)) obstacle_to([&] { move_out(StoppedProcess(tracer_, process), amount); });
+  obstacle_to([&] {
+    if (!memories_.contains(process)) return;
+    // It may have called exec since it was asked for more.
+    if (const StoppedProcess stopped(tracer_, process); stopped.is_observed()) move_out(stopped, amount);
+  });
   change_state(process, [](auto& state) { state.is_moving = false; });
 }
 
@@ -162,7 +167,9 @@ void Pager::on_intercepted(pid_t process, pid_t thread, const SystemCall& call) 
     return repeat_postponed_forks();
   }
   ++calls_under_way_;
-  queue([=, this, stopped = PagedMemory::Stopped{process, thread, is_file_unshared()}] { carry_out(stopped, call); });
+  queue([=, this, stopped = PagedMemory::Stopped{process, thread, is_file_unshared(), true}] {
+    carry_out(stopped, call);
+  });
 }
 
 void Pager::finish_call(pid_t process, pid_t thread, std::optional<long> result) {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 
 namespace memninja {
@@ -26,6 +27,10 @@ Stop Stop::from(int status) {
 // The C library's function takes only the requests that it knows of.
 bool request(int request, pid_t thread, std::uint64_t address, std::uint64_t data) {
   return ::syscall(SYS_ptrace, request, thread, address, data) >= 0;
+}
+
+void kill_unless_gone(pid_t thread) {
+  if (errno != ESRCH) ::kill(thread, SIGKILL);
 }
 
 std::optional<std::uint64_t> peek(pid_t thread, std::uint64_t address) {

@@ -37,6 +37,9 @@ struct Stop {
 bool request(int request, pid_t thread, std::uint64_t address = 0, std::uint64_t data = 0);
 inline std::uint64_t address_of(const void* local) { return reinterpret_cast<std::uint64_t>(local); }
 
+/// For after a request that must not fail. A thread that has gone is left alone, since its process may be in an exec.
+void kill_unless_gone(pid_t thread);
+
 /// A word of a stopped thread's memory. Unlike other ways to read it, this never waits for an exec.
 std::optional<std::uint64_t> peek(pid_t thread, std::uint64_t address);
 /// The id of the new thread after `kNewTask`, and the thread's former id after `kExec`.

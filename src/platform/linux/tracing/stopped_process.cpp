@@ -23,13 +23,15 @@ RemoteCaller::RemoteCaller(Tracer& tracer, pid_t thread) : tracer_(&tracer) {
   instruction_ = vdso->range.start + offset;
 }
 
-std::vector<long> RemoteCaller::results_of(pid_t process, pid_t thread, std::vector<SystemCall> calls) const {
+std::vector<long> RemoteCaller::results_of(pid_t process, pid_t thread, std::vector<SystemCall> calls,
+                                           bool must_be_intercepted) const {
   if (Faults::is_due()) fail("a remote call failed");
   auto batch = std::make_shared<CallBatch>(thread, instruction_, std::move(calls));
   std::future<std::vector<long>> results = batch->results();
-  tracer_->post([tracer = tracer_, process, thread, batch = std::move(batch)] {
+  tracer_->post([tracer = tracer_, process, thread, must_be_intercepted, batch = std::move(batch)] {
     Tracee* tracee = tracer->process(process).find(thread);
-    if (tracee != nullptr && tracee->stands()) tracee->make_calls(batch);
+    if (tracee != nullptr && tracee->stands() && (!must_be_intercepted || tracee->is_intercepted()))
+      tracee->make_calls(batch);
   });
   try {
     return results.get();

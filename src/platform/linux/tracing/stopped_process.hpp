@@ -27,8 +27,10 @@ class RemoteCaller {
   [[nodiscard]] long call(pid_t process, pid_t thread, const SystemCall& call) const {
     return results_of(process, thread, {call}).front();
   }
-  /// The results up to the first failure.
-  [[nodiscard]] std::vector<long> results_of(pid_t process, pid_t thread, std::vector<SystemCall> calls) const;
+  /// The results up to the first failure. Another thread's exec can give an intercepted thread's id to a new program,
+  /// so with `must_be_intercepted` the calls are made only while the interception lasts.
+  [[nodiscard]] std::vector<long> results_of(pid_t process, pid_t thread, std::vector<SystemCall> calls,
+                                             bool must_be_intercepted = false) const;
 
  private:
   Tracer* tracer_;

@@ -5,6 +5,8 @@
 
 #include <linux/sched.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -138,12 +140,18 @@ void TracedProcess::attach(pid_t thread, std::optional<SleepTime> sleep) {
   if (error == EAGAIN || error == ESRCH) return;
   if (error != 0) {
     const ProcessStat stat = read_stat(thread);
-    if (stat.is_alive() && stat.state != 'Z') obstacle_ = describe_refusal(thread, error);
+    // The kernel attaches the forks of an observed process before their parent reports them.
+    const bool is_ours = kernel_field(read_process_file(thread, "status"), "TracerPid") == ::syscall(SYS_gettid);
+    if (stat.is_alive() && stat.state != 'Z' && !is_ours) obstacle_ = describe_refusal(thread, error);
     return;
   }
   if (sleep && !sleep->confirm()) sleep.reset();
-  request(PTRACE_INTERRUPT, thread);
-  threads_.try_emplace(thread, thread, kUsualOptions, sleep);
+  if (request(PTRACE_INTERRUPT, thread)) {
+    threads_.try_emplace(thread, thread, kUsualOptions, sleep);
+  } else if (request(PTRACE_INTERRUPT, id_)) {
+    // It has called exec meanwhile, and so has the id of its process now.
+    adopt(id_, kUsualOptions);
+  }
 }
 
 void TracedProcess::take(Tracee& thread, Stop stop) {

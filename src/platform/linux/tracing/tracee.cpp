@@ -46,6 +46,11 @@ bool has_handler(pid_t thread, int signal) {
   return (caught.value_or(~0ULL) >> (signal - 1) & 1) != 0;
 }
 
+bool has_pending_signal(pid_t thread) {
+  const std::string status = read_process_file(thread, "status");
+  return kernel_mask(status, "SigPnd") != 0U || kernel_mask(status, "ShdPnd") != 0U;
+}
+
 }  // namespace
 
 bool can_see_calls(pid_t thread) {
@@ -81,8 +86,8 @@ void Tracee::pursue(Goal goal) {
   } else if (state_ == State::kRunning && must_stop()) {
     request(PTRACE_INTERRUPT, id_);
     set_state(State::kStopping);
-  } else if (state_ == State::kStopping && monotonic_now() > state_since_ + kLongestUsualStop) {
-    set_state(State::kStopping);
+  } else if ((needs_ticks() || is_zombie()) && monotonic_now() > state_since_ + kLongestUsualStop) {
+    set_state(state_);
     check_presence();
   }
 }
@@ -98,7 +103,7 @@ void Tracee::check_presence() {
 }
 
 void Tracee::change_registers(const Registers& registers) const {
-  if (!registers.give_to(id_)) ::kill(id_, SIGKILL);
+  if (!registers.give_to(id_)) kill_unless_gone(id_);
 }
 
 void Tracee::leave_stand() {
@@ -167,6 +172,9 @@ std::optional<SystemCall> Tracee::look_at_call() {
   if (info.stop != CallInfo::kEntry) {
     if (const auto call = std::exchange(call_, std::nullopt))
       unfinished_ = UnfinishedCall::of(id_, *call, info.call.number);
+    // If neither we nor a signal cut it short, a further call could take away an error that is meant for the next one.
+    if (unfinished_ && info.call.number > 0 && state_ == State::kRunning && !has_pending_signal(id_))
+      unfinished_.reset();
     if (unfinished_) unfinished_->set_start(called_at_);
     return std::nullopt;
   }
@@ -183,7 +191,7 @@ void Tracee::intercept() {
   intercepted_ = std::exchange(call_, std::nullopt);
   was_interception_taken_ = false;
   clone_flags_.reset();
-  if (!cancel_call(id_)) ::kill(id_, SIGKILL);
+  if (!cancel_call(id_)) kill_unless_gone(id_);
 }
 
 std::optional<SystemCall> Tracee::take_intercepted() {

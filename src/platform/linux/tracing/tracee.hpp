@@ -55,6 +55,7 @@ class Tracee {
   [[nodiscard]] std::optional<std::uint64_t> clone_flags() const { return clone_flags_; }
   /// Cancels the call that it is entering. It then stands until one of the next two methods is called.
   void intercept();
+  [[nodiscard]] bool is_intercepted() const { return intercepted_.has_value(); }
   void return_from_intercepted(long result);
   void repeat_intercepted();
   /// The intercepted call, the first time that it is asked for while the thread stands.
