@@ -21,7 +21,8 @@ WORKLOADS = {
     "nvcc": Workload(f"{NVCC} -c cuda-story/src/light1.cu -o out"),
     "rustc": Workload("rustc -O -g --crate-type=lib -Ccodegen-units=4 a.rs -o out", f"echo '{RUST}' > a.rs"),
     "lld": Workload(
-        "ld.lld -shared library.o -o out", "clang++ -std=c++17 -O2 -fPIC -flto -DTYPES=2 -c heavy/library.cpp -o library.o"
+        "ld.lld -shared library.o -o out",
+        "clang++ -std=c++17 -O2 -fPIC -flto -DTYPES=2 -c heavy/library.cpp -o library.o",
     ),
 }
 
