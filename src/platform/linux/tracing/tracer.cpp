@@ -123,7 +123,7 @@ void Tracer::tick() {
   if (std::ranges::none_of(processes_, [](const auto& entry) { return entry.second.is_cloning(false); })) {
     for (const auto& [thread, stop] : std::exchange(early_stops_, {})) ::kill(thread, SIGKILL);
   }
-  // Ticks take a small share of the time, however many threads there are.
+  // It is due before the timer comes, so that no wake-up passes without one.
   next_tick_ = monotonic_now() + kTick / 2;
 }
 
