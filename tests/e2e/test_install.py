@@ -12,7 +12,8 @@ from rig import BIN, MEMNINJA, ROOT, Terminal, need, ninja, run
 
 def does_the_main_job(prefix, project):
     project.compiles(4)
-    done = project.build_under(350, ninja(), "-j4", tool=prefix / "bin/memninja-run")
+    # Even two of them do not fit, so memory is short however unevenly they share the cores.
+    done = project.build_under(250, ninja(), "-j4", tool=prefix / "bin/memninja-run")
     assert (done.returncode, done.oom_kills) == (0, 0) and "memory was short" in done.stderr
     return (prefix / "share/man/man1/memninja.1").exists()
 
