@@ -40,6 +40,6 @@ def test_the_thread_that_reads_ahead(project):
 def test_the_tracer_and_its_clients(project, build, mode, command):
     program = ROOT / build / "bin/park-often"
     if not program.exists():
-        pytest.skip("needs `scripts/test --all`")
+        pytest.skip("needs the sanitizer builds of `scripts/test`")
     name, *words = command.split()
     assert moves_in(run_checked(program, mode, 1, 999, BIN / name, *words, cwd=project.path)) > 0
