@@ -1,8 +1,19 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(memninja VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "A drop-in replacement for ninja whose builds do not run out of memory")
 
-set(CMAKE_CXX_STANDARD 20)
+# The newest compilers that build for Windows and aarch64 from another system are one release behind.
+set(oldest_GNU 16)
+if(CMAKE_CROSSCOMPILING)
+  set(oldest_GNU 15)
+endif()
+set(oldest_Clang 22)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "memninja needs GCC 16 or clang 22, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+    "A release's packages need no compiler.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

@@ -110,7 +110,7 @@ class Bench:
         root.mkdir()
         (root / "build.ninja").write_text("rule touch\n  command = touch $out\nbuild out: touch\n")
         checks = (f'check_c_source_compiles("int main() {{ return {n}; }}" CHECK_{n})\n' for n in range(50))
-        header = "cmake_minimum_required(VERSION 3.22)\nproject(checks C)\ninclude(CheckCSourceCompiles)\n"
+        header = "cmake_minimum_required(VERSION 4.4)\nproject(checks C)\ninclude(CheckCSourceCompiles)\n"
         (root / "CMakeLists.txt").write_text(header + "".join(checks))
 
         def one_edge(tool: Path) -> Cost:

@@ -4,9 +4,6 @@ include(CheckCXXSourceCompiles)
 include(FetchContent)
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 
-if(POLICY CMP0135)
-  cmake_policy(SET CMP0135 NEW)
-endif()
 option(MEMNINJA_SYSTEM_LIBRARIES "Use the system's libraries where they are found" ON)
 
 macro(memninja_pin name url sha256)
@@ -14,20 +11,20 @@ macro(memninja_pin name url sha256)
   set(MEMNINJA_${name}_SHA256 ${sha256} CACHE STRING "The hash of that archive")
 endmacro()
 
-memninja_pin(BOOST https://archives.boost.io/release/1.85.0/source/boost_1_85_0.tar.bz2
-  7009fe1faa1697476bdc7027703a2badb84e849b7b0baad5086b087b971f8617)
-memninja_pin(CLI11 https://github.com/CLIUtils/CLI11/archive/v2.5.0.tar.gz
-  17e02b4cddc2fa348e5dbdbb582c59a3486fa2b2433e70a0c3bacb871334fd55)
-memninja_pin(DOCTEST https://github.com/onqtam/doctest/archive/v2.4.12.zip
-  7a7afb5f70d0b749d49ddfcb8a454299a8fcd53e9db9c131abe99b456e88a1fe)
+memninja_pin(BOOST https://archives.boost.io/release/1.91.0/source/boost_1_91_0.tar.bz2
+  de5e6b0e4913395c6bdfa90537febd9028ea4c0735d2cdb0cd9b45d5f51264f5)
+memninja_pin(CLI11 https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
+  46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+memninja_pin(DOCTEST https://github.com/onqtam/doctest/archive/v2.5.2.zip
+  988fd276cd1c2786790776cd8d9715766d21b45718256bff123a30379a6352a7)
 memninja_pin(JSON https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
   4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
 memninja_pin(LZ4 https://github.com/lz4/lz4/archive/v1.10.0.tar.gz
   537512904744b35e232912055ccf8ec66d768639ff3abe5788d90d792ec5f48b)
-memninja_pin(SPDLOG https://github.com/gabime/spdlog/archive/v1.15.3.tar.gz
-  15a04e69c222eb6c01094b5c7ff8a249b36bb22788d72519646fb85feb267e67)
-memninja_pin(SQLITE https://www.sqlite.org/2025/sqlite-autoconf-3500400.tar.gz
-  a3db587a1b92ee5ddac2f66b3edb41b26f9c867275782d46c3a088977d6a5b18)
+memninja_pin(SPDLOG https://github.com/gabime/spdlog/archive/v1.17.0.tar.gz
+  d8862955c6d74e5846b3f580b1605d2428b11d97a410d86e2fb13e857cd3a744)
+memninja_pin(SQLITE https://www.sqlite.org/2026/sqlite-autoconf-3540100.tar.gz
+  926ef8d3eab93fbf6e06011901273eec076b25594a4e1cdadd50c987f4f6d64e)
 
 # Unpacks the release without running its own build, and sets `result` to its directory.
 function(memninja_download name result)
@@ -121,6 +118,16 @@ elseif(TARGET Boost::process)
 else()
   memninja_download(BOOST boost_directory)
   target_include_directories(uses::BOOST INTERFACE ${boost_directory})
+  if(NOT WIN32 AND EXISTS ${boost_directory}/libs/process/src)
+    set(process_sources error.cpp environment.cpp pid.cpp detail/environment_posix.cpp detail/last_error.cpp
+      detail/throw_error.cpp posix/close_handles.cpp)
+    list(TRANSFORM process_sources PREPEND ${boost_directory}/libs/process/src/)
+    add_library(boost_process STATIC ${process_sources})
+    target_include_directories(boost_process SYSTEM PRIVATE ${boost_directory})
+    target_compile_definitions(boost_process PRIVATE BOOST_PROCESS_USE_STD_FS BOOST_PROCESS_V2_DISABLE_PIDFD_OPEN
+      BOOST_PROCESS_SOURCE=1)
+    target_link_libraries(uses::BOOST INTERFACE boost_process)
+  endif()
 endif()
 if(NOT TARGET Boost::process)
   target_compile_definitions(uses::BOOST INTERFACE BOOST_PROCESS_USE_STD_FS)

@@ -9,8 +9,8 @@ if(MSVC)
 else()
   target_compile_options(memninja_settings INTERFACE -Wall -Wextra $<$<BOOL:${MEMNINJA_WERROR}>:-Werror>
     "$<IF:$<PLATFORM_ID:Windows>,-Wa$<COMMA>-mbig-obj,-ffunction-sections;-fdata-sections>"
-    # GCC 12 raises these inside the standard library's own string and vector code.
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage>)
+    # GCC raises the first inside its own vector, and the second for the files that a unity build includes.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-subobject-linkage>)
 endif()
 if(WIN32)
   target_compile_definitions(memninja_settings INTERFACE _WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOMINMAX)

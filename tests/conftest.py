@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import rig
 from capped import NoLimitError, run_capped
 from rig import Project
 
@@ -20,14 +21,17 @@ INHERITED = (
     "FORCE_COLOR",
     "MEMNINJA",
 )
+ONLY_WITH_ALL = {"windows", "in_guest", "tools_venv", "run_checked"}
 OWN_SETTINGS = ("MEMNINJA_BIN", "MEMNINJA_TEST_TORCH")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="add the sanitizers, Wine, QEMU, wheels and other compilers")
     parser.addoption("--fail-on-skip", action="store_true", help="for CI, where every test must be able to run")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    rig.runs_all_tests = config.getoption("--all")
     # Under nohup, every program that the tests start would ignore it too.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
@@ -39,7 +43,9 @@ def pytest_sessionfinish(session):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        items[:] = [item for item in items if not ONLY_WITH_ALL.intersection(item.fixturenames)]
     # One worker builds the wheel and takes all tests that need it.
     for item in items:
         if "wheel" in item.fixturenames:

@@ -13,9 +13,14 @@ jobs:
     runs-on: ubuntu-24.04
     container: debian:12
     steps:
-      - run: apt-get update -qq && apt-get install -qq -y git
+      - run: apt-get update -qq && apt-get install -qq -y git curl bzip2 ca-certificates libc6-dev
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          environment-name: build
+          create-args: gcc=16 gxx=16 cmake=4.4
       - run: scripts/release
+        shell: bash -el {0}
       - uses: actions/upload-artifact@v4
         with:
           name: dist

@@ -1,5 +1,6 @@
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
-set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
-set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+cmake_path(SET tools NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../../build-tools/gcc-aarch64/bin/aarch64-conda-linux-gnu)
+set(CMAKE_C_COMPILER ${tools}-gcc)
+set(CMAKE_CXX_COMPILER ${tools}-g++)
 include(${CMAKE_CURRENT_LIST_DIR}/LibrarySources.cmake)

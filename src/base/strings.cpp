@@ -85,8 +85,7 @@ std::string strip_escape_codes(std::string_view words) {
 
 std::string printable(std::string_view words) {
   std::string shown(words);
-  std::ranges::replace_if(
-      shown, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; }, '?');
+  std::ranges::replace_if(shown, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; }, '?');
   return shown;
 }
 

@@ -230,9 +230,8 @@ std::string first_error(std::string_view output, const ExitStatus& status) {
   auto found =
       std::ranges::find_if(lines, [](std::string_view line) { return read_line(line) == LineKind::kRealError; });
   if (found == lines.end())
-    found = std::ranges::find_if(lines, [](std::string_view line) {
-      return contains_any(lower_case(line), {"error", "fatal"});
-    });
+    found = std::ranges::find_if(
+        lines, [](std::string_view line) { return contains_any(lower_case(line), {"error", "fatal"}); });
   if (lines.empty())
     return text("its command printed nothing and ended with code {}", static_cast<unsigned>(status.code));
   return std::string(trim(found != lines.end() ? *found : lines.back()).substr(0, 1000));

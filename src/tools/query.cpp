@@ -17,7 +17,7 @@ void print_producer(const Graph& graph, const Edge& edge) {
 }
 
 /// The outputs of each edge that has `node` in `list`, once for each mention.
-std::string outputs_of_users(const Graph& graph, NodeId node, std::span<const NodeId> Edge::*list) {
+std::string outputs_of_users(const Graph& graph, NodeId node, std::span<const NodeId> Edge::* list) {
   std::string lines;
   for (const Edge& edge : graph.edges) {
     for (auto mentions = std::ranges::count(edge.*list, node); mentions > 0; --mentions) {

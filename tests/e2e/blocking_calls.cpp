@@ -219,7 +219,7 @@ void waits_for_lock(const std::function<long(int)>& lock) {
 }
 
 int lock_by(int command, int file) {
-  struct flock whole {};
+  struct flock whole{};
   whole.l_type = F_WRLCK;
   return ::fcntl(file, command, &whole);
 }
@@ -268,7 +268,7 @@ const sigset_t* blocked_signal() {
 /// A signal that has a handler must still end the call.
 void is_ended_by_handler(long expected, const Call& call) {
   static volatile std::sig_atomic_t has_run = 0;
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) { has_run = 1; };
   ::sigaction(SIGUSR1, &action, nullptr);
   waits_for([thread = ::pthread_self()] { return ::pthread_kill(thread, SIGUSR1); }, expected, call);

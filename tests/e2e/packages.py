@@ -3,7 +3,7 @@
 from rig import HEAVY_SOURCE
 
 PARTS = [f"part{number}.cpp" for number in range(4)]
-CMAKE = f"""cmake_minimum_required(VERSION 3.22)
+CMAKE = f"""cmake_minimum_required(VERSION 4.4)
 project(demo CXX)
 add_library(demo STATIC {" ".join(PARTS)})
 install(TARGETS demo DESTINATION demo)

@@ -23,9 +23,14 @@ MEMNINJA_RUN = BIN / "memninja-run"
 HEAVY_SOURCE = ROOT / "examples/heavy/heavy.cpp"
 WITHOUT_PTRACE = (BIN / "without-syscall", 101)
 ENVIRONMENT_AT_START = dict(os.environ)
+OTHER_TOOLS = {"nvcc", "clang", "clang++", "rustc", "gfortran", "musl-gcc", "gn", "sccache", "distccd", "chromium"}
+OTHER_TOOLS |= {"runsc", "qemu-x86_64-static"}
+runs_all_tests = False
 
 
 def need(*programs):
+    if not runs_all_tests and (others := OTHER_TOOLS.intersection(map(str, programs))):
+        pytest.skip(f"only `scripts/test --all` uses {', '.join(sorted(others))}")
     missing = [program for program in programs if not shutil.which(program)]
     if missing:
         pytest.skip(f"needs {', '.join(missing)}")

@@ -6,7 +6,7 @@ import pytest
 from rig import MEMNINJA, need, next_tick, run
 
 MAIN = '#include <stdio.h>\n#include "value.h"\nint main(void) { printf("%d", VALUE + EXTRA); }\n'
-CMAKE = "cmake_minimum_required(VERSION 3.22)\n"
+CMAKE = "cmake_minimum_required(VERSION 4.4)\n"
 
 
 @pytest.fixture(autouse=True)

@@ -138,7 +138,7 @@ def test_a_killed_back_end_is_retried_under_pipe_and_before_later_steps(project,
 def test_a_killed_clang_tidy_under_cmake_is_retried(project):
     project.write("clang-tidy", "#!/bin/sh\nif mkdir died 2>&-; then kill -KILL $$; fi\n", executable=True)
     project.write("a.c", "int f(void) { return 1; }\n")
-    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.22)\nproject(p C)\nadd_library(a a.c)\n")
+    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 4.4)\nproject(p C)\nadd_library(a a.c)\n")
     tidy = f"-DCMAKE_C_CLANG_TIDY={project / 'clang-tidy'}"
     project.build("-GNinja", "-Bout", f"-DCMAKE_MAKE_PROGRAM={ninja()}", tidy, tool="cmake")
     assert "a.c was killed" in project.build("-Cout").stderr

@@ -46,7 +46,7 @@ def test_a_musl_program_runs(project):
 
 def test_a_cmake_directory_outlives_the_cache(project, tmp_path):
     project.write("a.c", "int f(void) { return 1; }\n")
-    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.22)\nproject(p C)\nadd_library(a a.c)\n")
+    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 4.4)\nproject(p C)\nadd_library(a a.c)\n")
     assert "only tried out" in under_run(project, "cmake", "-GNinja", "-Bout").stderr
     shutil.rmtree(tmp_path / "cache")
     project.build("--build", "out", tool="cmake")

@@ -50,7 +50,7 @@ def test_a_job_that_keeps_dying_holds_up_no_other_build(project):
 def test_builds_nested_by_external_project(project, limits):
     need("cmake")
     inner = [Project(project / name) for name in "ab"]
-    script = "cmake_minimum_required(VERSION 3.22)\nproject(outer NONE)\ninclude(ExternalProject)\n"
+    script = "cmake_minimum_required(VERSION 4.4)\nproject(outer NONE)\ninclude(ExternalProject)\n"
     for build in inner:
         build.hogs(5, 120)
         script += f"ExternalProject_Add({build.path.name} SOURCE_DIR {build.path} BINARY_DIR {build.path} "

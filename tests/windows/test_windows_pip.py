@@ -28,7 +28,7 @@ def write_package(folder, back_end):
         command = " ".join(f'"{word}"' for word in words)
         folder.write(
             "demo/CMakeLists.txt",
-            "cmake_minimum_required(VERSION 3.22)\nproject(demo NONE)\n"
+            "cmake_minimum_required(VERSION 4.4)\nproject(demo NONE)\n"
             f"add_custom_command(OUTPUT a.obj COMMAND {command})\n"
             "add_custom_target(demo ALL DEPENDS a.obj)\n",
         )

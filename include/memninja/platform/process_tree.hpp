@@ -54,8 +54,7 @@ class ProcessTree {
                                              Detail detail) = 0;
   /// `process` without its descendants; all zeros if it is gone.
   ProcessSample measure_alone(ProcessId process) {
-    const auto samples = measure(
-        {&process, 1}, [&](ProcessId other) { return other != process; }, Detail::kMemory);
+    const auto samples = measure({&process, 1}, [&](ProcessId other) { return other != process; }, Detail::kMemory);
     return samples.empty() ? ProcessSample() : samples.front();
   }
   virtual std::vector<ProcessId> children_of(ProcessId process) = 0;

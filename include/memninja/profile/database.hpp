@@ -36,7 +36,7 @@ class Query {
   /// Binds the parameters in order, leaving out those that the statement does not have.
   template <class... Values>
   Query& with(const Values&... values) {
-    int index = 0;
+    [[maybe_unused]] int index = 0;
     (bind(++index, values), ...);
     return *this;
   }

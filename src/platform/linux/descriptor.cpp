@@ -49,7 +49,7 @@ std::string Descriptor::read_short() const {
 }
 
 void give_to_user(std::string_view path, std::string_view model) {
-  struct stat owner {};
+  struct stat owner{};
   if (::geteuid() != 0 ||
       (::stat(std::string(model).c_str(), &owner) != 0 &&
        ::stat(join_path(parent_path(path), ".").c_str(), &owner) != 0) ||
@@ -57,7 +57,7 @@ void give_to_user(std::string_view path, std::string_view model) {
     return;
   // A link could lead to a file that is not the user's to have.
   const Descriptor file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1 && status.st_uid == 0)
     std::ignore = ::fchown(file.get(), owner.st_uid, owner.st_gid);
 }

@@ -115,7 +115,7 @@ ForegroundCommand::ForegroundCommand(const std::vector<std::string>& arguments, 
   sigset_t original;
   ::sigprocmask(SIG_BLOCK, &watched, &original);
   // If it were ignored, the kernel would drop the command's status. A paged process stops at each system call.
-  struct sigaction only_exits {};
+  struct sigaction only_exits{};
   only_exits.sa_flags = SA_NOCLDSTOP;
   ::sigaction(SIGCHLD, &only_exits, nullptr);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);

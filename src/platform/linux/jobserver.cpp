@@ -18,7 +18,7 @@ namespace {
 /// make names its pipe even where it has closed it. The numbers may then be files of our own, which no child inherits.
 JobserverOffer offer_of_pipe(int reader, int writer) {
   const auto inherited_pipe = [](int number) {
-    struct stat status {};
+    struct stat status{};
     return ::fcntl(number, F_GETFD) == 0 && ::fstat(number, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino
                                                                                                       : 0;
   };
@@ -56,7 +56,7 @@ class FifoJobserver final : public Jobserver {
 FifoJobserver::FifoJobserver(const std::string& path) : reader_(path, O_RDONLY | O_NONBLOCK) {
   if (path.empty()) fail("Empty fifo path");
   if (!reader_) fail("Error opening fifo for reading: {}", last_error().message());
-  struct stat status {};
+  struct stat status{};
   if (::fstat(reader_.get(), &status) != 0 || !(S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
     fail("Not a fifo path: {}", path);
   writer_ = Descriptor(path, O_WRONLY | O_NONBLOCK);

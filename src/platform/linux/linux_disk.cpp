@@ -93,7 +93,7 @@ class RecentDirectories {
     Descriptor& opened = recent_.front().opened;
     if (is_new || directory.empty()) return std::nullopt;
     if (!opened) opened = Descriptor(directory, O_PATH | O_DIRECTORY);
-    struct stat status {};
+    struct stat status{};
     if (::fstatat(opened.get(), CPath(path.substr(name_at)), &status, 0) != 0) return std::nullopt;
     return mtime_of(status);
   }
@@ -110,7 +110,7 @@ class RecentDirectories {
 class PosixDisk final : public Disk {
  public:
   Mtime mtime(std::string_view path) override {
-    struct stat status {};
+    struct stat status{};
     if (::stat(CPath(path), &status) == 0) return mtime_of(status);
     if (errno == ENOENT || errno == ENOTDIR) return 0;
     fail("stat({}): {}", path, last_error().message());
@@ -124,7 +124,7 @@ class PosixDisk final : public Disk {
   }
 
   FileIdentity identity(std::string_view path) override {
-    struct stat status {};
+    struct stat status{};
     return ::stat(CPath(path), &status) == 0 ? FileIdentity{status.st_ino, status.st_size} : FileIdentity{};
   }
 
@@ -133,7 +133,7 @@ class PosixDisk final : public Disk {
 
   static FileContent read_file(std::string_view path, bool stops_after_nul) {
     const Descriptor file(path, O_RDONLY);
-    struct stat status {};
+    struct stat status{};
     if (!file || ::fstat(file.get(), &status) != 0) return {{}, last_error()};
     if (!S_ISREG(status.st_mode)) return read_stream(file);
     if (status.st_size > kMaxFileSize) return {{}, std::make_error_code(std::errc::file_too_large)};
@@ -197,7 +197,7 @@ bool is_writable(std::string_view path) { return ::access(std::string(path).c_st
 std::int64_t unix_time_of(Mtime mtime) { return mtime / 1'000'000'000; }
 
 FileHead read_file_head(std::string_view path, std::size_t limit) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(CPath(path), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   const Descriptor file(path, O_RDONLY);
   FileHead head{std::string(std::min(limit, static_cast<std::size_t>(status.st_size)), '\0'), status.st_size};

@@ -55,7 +55,7 @@ bool make_private_directory(const std::string& path) {
     make_private_directory(std::string(parent_path(path)));
     ::mkdir(path.c_str(), 0700);
   }
-  struct stat status {};
+  struct stat status{};
   return ::lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() &&
          !others_can_write(status);
 }
@@ -64,7 +64,7 @@ bool is_safe_from_other_users(const std::string& path) {
   std::error_code error;
   std::filesystem::path place = std::filesystem::canonical(path, error);
   for (bool is_target = true; !error; is_target = false, place = place.parent_path()) {
-    struct stat status {};
+    struct stat status{};
     if (::stat(place.c_str(), &status) != 0 || (status.st_uid != 0 && status.st_uid != ::geteuid())) return false;
     // In a sticky directory such as /tmp, only its owner can move an entry.
     if (others_can_write(status) && (is_target || (status.st_mode & S_ISVTX) == 0)) return false;

@@ -21,7 +21,7 @@ namespace {
 /// Stands for this boot of this machine, and for the namespace in which process ids count.
 const std::string& id_space() {
   static const std::string name = [] {
-    struct stat ids {};
+    struct stat ids{};
     ::stat("/proc/self/ns/pid", &ids);
     return text("{:016x}", rapid_hash(text("{} {}", read_kernel_file("/proc/sys/kernel/random/boot_id"), ids.st_ino)));
   }();

@@ -115,7 +115,7 @@ class LinuxProcessTree final : public ProcessTree {
   std::vector<ProcessId> find(std::string_view name) override {
     std::vector<ProcessId> found;
     for (const pid_t pid : numbered_entries("/proc")) {
-      struct stat status {};
+      struct stat status{};
       if (::stat(text("/proc/{}", pid).c_str(), &status) == 0 && status.st_uid == ::geteuid() &&
           read_stat(pid).name == name)
         found.push_back(process_with(pid));

@@ -34,7 +34,7 @@ class LinuxSharedFile final : public SharedFile {
  private:
   /// Returns the type of lock that the kernel reports, or -1.
   int control(int operation, std::size_t byte, short type) const {
-    struct flock range {};
+    struct flock range{};
     range.l_type = type;
     range.l_whence = SEEK_SET;
     range.l_start = static_cast<off_t>(byte);
@@ -73,7 +73,7 @@ std::unique_ptr<SharedFile> open_machine_wide_file(std::string_view name) {
   if (!directory) directory = private_directory_in("/tmp");
   if (!directory) return nullptr;
   // Process ids mean something only within their namespace.
-  struct stat ids {};
+  struct stat ids{};
   ::stat("/proc/self/ns/pid", &ids);
   std::error_code error;
   return as_shared_file(Descriptor(text("{}/{}-{}", *directory, name, ids.st_ino), O_RDWR | O_CREAT | O_NOFOLLOW, 0600),

@@ -34,7 +34,7 @@ namespace asio = boost::asio;
 constexpr Seconds kOutputGrace = 1;
 
 struct sigaction action_for(int signal) {
-  struct sigaction action {};
+  struct sigaction action{};
   ::sigaction(signal, nullptr, &action);
   return action;
 }

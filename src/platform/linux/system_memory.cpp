@@ -196,7 +196,7 @@ class LinuxSystemMemory final : public SystemMemory {
   /// Returns false for a limit that the machine's own size makes void.
   bool add_level(const std::string& directory, Bytes limit, std::string_view name) {
     if (limit >= reading_.levels[0].limit) return false;
-    struct stat status {};
+    struct stat status{};
     ::stat(directory.c_str(), &status);
     reading_.levels.push_back(
         {.id = status.st_ino, .limit = limit, .source = text("{} of the cgroup {}", name, directory)});

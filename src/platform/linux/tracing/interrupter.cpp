@@ -34,7 +34,7 @@ void jump_out(int /*signal*/) {
 }  // namespace
 
 Interrupter::Interrupter() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = jump_out;
   ::sigaction(SIGRTMIN, &action, nullptr);
   unblock_signal();

@@ -68,7 +68,7 @@ ScratchFile ScratchFile::create(Bytes wanted) {
   std::vector<std::pair<Bytes, std::string>> places;
   for (const std::string& directory : {setting("TMPDIR").value_or("/var/tmp"), std::string("/var/tmp"),
                                        std::string("/tmp"), cache_directory().value_or("."), std::string(".")}) {
-    struct statfs disk {};
+    struct statfs disk{};
     if (::statfs(directory.c_str(), &disk) == 0 && room_above_reserve(disk) > 0)
       places.emplace_back(std::min(room_above_reserve(disk), wanted), directory);
   }
@@ -81,7 +81,7 @@ ScratchFile ScratchFile::create(Bytes wanted) {
 }
 
 bool ScratchFile::has_room() const {
-  struct statfs disk {};
+  struct statfs disk{};
   return ::fstatfs(file.get(), &disk) == 0 && room_above_reserve(disk) > 0;
 }
 

@@ -104,7 +104,7 @@ const Rule* rule_for(long number) {
 bool means_interrupted(long result) { return result == -EINTR || (result <= -512 && result >= -516 && result != -515); }
 
 struct stat file_of(pid_t thread, std::uint64_t descriptor) {
-  struct stat file {};
+  struct stat file{};
   ::stat(text("/proc/{}/fd/{}", thread, static_cast<int>(descriptor)).c_str(), &file);
   return file;
 }
