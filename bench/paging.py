@@ -32,7 +32,7 @@ WORKLOADS = {
     "cudafe++": Workload(
         "cudafe++ --c++17 --gnu_version=120200 --m64 --parse_templates --stub_file_name stub.c --gen_module_id_file "
         "--module_id_file_name id --frandom-seed 1 --gen_c_file_name out heavy.ii",
-        "g++ -std=c++17 -E heavy/heavy.cpp -o heavy.ii",
+        "nvcc -std=c++17 -E heavy/heavy.cpp -o heavy.ii",
     ),
     "cc1plus": Workload("g++ -O2 -c heavy/library.cpp -o out"),
     "clang": Workload("clang++ -DDEPTH=9 -c heavy/heavy.cpp -o out"),

@@ -1,8 +1,9 @@
 // Runs the scheduler on a virtual clock over many limits, job orders, core counts and disk speeds.
 //
-//   sweep [--no-parking] [NAME=VALUE...] TRACE.json...
+//   sweep [--no-parking] [--sleeping] [NAME=VALUE...] TRACE.json...
 //
-// Each NAME is a number of `Policy`, so two runs show what that number is worth.
+// Each NAME is a number of `Policy`, so two runs show what that number is worth. `without=N` switches off the rule
+// with that place in `MemoryRule`, counted from 0.
 
 #include <cmath>
 #include <fstream>
@@ -118,12 +119,12 @@ void sweep_trace(const std::string& path, SimMachine machine, Row& all) {
   const nlohmann::json trace = nlohmann::json::parse(std::ifstream(path));
   std::string_view name = file_name(path);
   name = take_until(name, '.');
-  for (const double share : {0.5, 0.75, 1.0, 1.5, 2.5}) {
+  for (const double share : {0.5, 0.75, 1.0, 1.5, 2.5, 20.0}) {
     machine.limit = scaled(trace["memory_mib"].get<Bytes>() * kMiB, share);
     Row row;
     for (unsigned order = 0; order < kOrders; ++order) {
       machine.slots = machine.cores = trace["cores"].get<int>() * std::array{2, 1, 4}[order % 3] / 2;
-      machine.parking_speed = order < kOrders / 2 ? 1e9 : 3e8;
+      machine.disk_speed = order < kOrders / 2 ? 1e9 : 3e8;
       std::vector<SimJob> jobs = jobs_of(trace, order);
       const SimResult cold = simulate(jobs, machine);
       std::ranges::for_each(jobs, give_profile);
@@ -138,19 +139,19 @@ void sweep_trace(const std::string& path, SimMachine machine, Row& all) {
 void sweep(std::span<char*> words) {
   SimMachine machine;
   Policy& policy = machine.policy;
-  const std::map<std::string_view, double*> numbers = {{"headroom", &policy.headroom},
-                                                       {"parking_lead", &policy.parking_lead},
-                                                       {"resume_margin", &policy.resume_margin},
-                                                       {"lookahead", &policy.lookahead},
+  const std::map<std::string_view, double*> numbers = {
+      {"headroom", &policy.headroom},   {"parking_lead", &policy.parking_lead}, {"tolerance", &policy.tolerance},
 
-                                                       {"short_job", &policy.short_job},
-                                                       {"standstill", &policy.standstill},
-                                                       {"turn", &policy.turn}};
+      {"short_job", &policy.short_job}, {"standstill", &policy.standstill},     {"turn", &policy.turn}};
   print("| Trace | Limit | Cold | Warm | Restarts | Kills |\n|---|---|---|---|---|---|\n");
   Row all;
   for (std::string_view word : words) {
     if (word == "--no-parking") {
       machine.can_park = false;
+    } else if (word == "--sleeping") {
+      machine.sleeps = true;
+    } else if (word.starts_with("without=")) {
+      policy.without = MemoryRule{leading_number<int>(word.substr(word.find('=') + 1))};
     } else if (contains(word, "=")) {
       double* number = numbers.at(take_until(word, '='));
       *number = std::stod(std::string(word));

@@ -21,7 +21,7 @@ INHERITED = (
     "FORCE_COLOR",
     "MEMNINJA",
 )
-ONLY_WITH_ALL = {"windows", "in_guest", "tools_venv", "run_checked"}
+ONLY_WITH_ALL = {"windows", "in_guest", "tools_venv", "run_checked", "long"}
 OWN_SETTINGS = ("MEMNINJA_BIN", "MEMNINJA_TEST_TORCH")
 
 
@@ -45,7 +45,7 @@ def pytest_sessionfinish(session):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--all"):
-        items[:] = [item for item in items if not ONLY_WITH_ALL.intersection(item.fixturenames)]
+        items[:] = [item for item in items if not ONLY_WITH_ALL.intersection([*item.fixturenames, *item.keywords])]
     # One worker builds the wheel and takes all tests that need it.
     for item in items:
         if "wheel" in item.fixturenames:

@@ -4,7 +4,6 @@
 
 #include "memninja/base/diagnostics.hpp"
 #include "memninja/platform/system.hpp"
-#include "memninja/toolchain/failure_cause.hpp"
 #include "memninja/toolchain/leftovers.hpp"
 
 namespace memninja {
@@ -16,14 +15,15 @@ constexpr int kOwnOpenFiles = 28;
 constexpr Seconds kPollInterval = 0.01;
 constexpr Seconds kNewsInterval = 0.1;
 
-Outcome judge(const CommandInfo& command, const ExitStatus& status, const JobMeasurement& measurement,
-              FailureCause cause) {
-  // Even with status 0, since a command may catch the request to end and leave half an output.
-  if (measurement.was_ended) return Outcome::kEnded;
-  if (status.succeeded()) return command.cached && !measurement.had_back_end ? Outcome::kCached : Outcome::kSucceeded;
-  return cause == FailureCause::kKilled     ? Outcome::kKilled
-         : cause == FailureCause::kOwnFault ? Outcome::kFailed
-                                            : Outcome::kRefused;
+/// A shell, a compiler's driver, and two programs that it joins with a pipe.
+constexpr int kProcessesOfJob = 4;
+/// The guardian, and the threads that a build may start.
+constexpr int kOwnThreads = 4;
+
+int usable_slots(int wanted) {
+  const int slots = std::clamp(open_file_limit() - kOwnOpenFiles, 1, wanted);
+  const int processes = room_for_processes(slots * kProcessesOfJob + kOwnThreads);
+  return std::max((processes - kOwnThreads) / kProcessesOfJob, 1);
 }
 
 }  // namespace
@@ -33,11 +33,11 @@ GovernedRunner::GovernedRunner(const Surroundings& around)
       plan_(around.plan),
       reporter_(around.reporter),
       options_(around.options),
-      slots_(std::clamp(open_file_limit() - kOwnOpenFiles, 1, options_.jobs)),
+      slots_(usable_slots(options_.jobs)),
       profiler_(options_.profiles),
       catalog_(graph_, plan_, profiler_),
       journal_(around.journal),
-      governor_({slots_, 1, graph_.pool_depths()}, options_.cap,
+      governor_(slots_, graph_.pool_depths(), options_.cap,
                 [this](ProcessId process, bool on) { subprocesses_->guard(process, on); }),
       start_limiter_(options_.max_load, around.jobserver),
       recorder_(around.record_paths, {catalog_.directory(), governor_->now(), slots_, graph_.pool_depths()}),
@@ -54,8 +54,10 @@ void GovernedRunner::update(const Plan::Changes& changes) {
   if (!changes.added.empty()) {
     for (JobSpec& spec : catalog_.add(changes.added)) governor_->add(std::move(spec));
   }
-  for (const EdgeId edge : changes.dropped) governor_->drop(catalog_.job_of(edge));
-  for (const EdgeId edge : changes.ready) governor_->make_ready(catalog_.job_of(edge));
+  governor_->with_jobs([&](JobTable& jobs) {
+    for (const EdgeId edge : changes.dropped) jobs.drop(catalog_.job_of(edge));
+    for (const EdgeId edge : changes.ready) jobs.make_ready(catalog_.job_of(edge));
+  });
 }
 
 Runner::State GovernedRunner::step(Client& client, bool may_start) {
@@ -67,7 +69,7 @@ Runner::State GovernedRunner::step(Client& client, bool may_start) {
   const Seconds next_tick = governor_.keep_ticking();
   start_jobs(client, may_start);
   report_news();
-  if (running_.empty() && (!may_start || governor_->startable() == 0)) return State::kIdle;
+  if (running_.empty() && (!may_start || governor_->with_jobs(&JobTable::startable) == 0)) return State::kIdle;
 
   std::vector<Subprocesses::Exit> exits =
       subprocesses_->wait(std::min(next_tick, must_poll_ ? kPollInterval : kNewsInterval));
@@ -87,15 +89,16 @@ Runner::State GovernedRunner::step(Client& client, bool may_start) {
 
 void GovernedRunner::start_jobs(Client& client, bool may_start) {
   const auto running = [&] { return static_cast<int>(running_.size()); };
-  const int startable = may_start ? governor_->startable() : 0;
+  const int startable = may_start ? governor_->with_jobs(&JobTable::startable) : 0;
   const int before = running();
   for (const Decision& decision : governor_->start_jobs(start_limiter_.allow(startable, before, monotonic_now())))
     start(decision, client);
   // Each extra process of a widened job needs a slot too, and so a token.
-  const int extra = std::min(governor_->status().jobs.processes.extra_processes, slots_ - running());
+  const int extra = std::min(governor_->status().load.extra_processes, slots_ - running());
   const int granted = start_limiter_.allow(extra, running(), monotonic_now());
   start_limiter_.settle(running() + granted);
-  governor_->set_usable_slots(start_limiter_.has_limits() ? running() + granted : slots_);
+  governor_->with_jobs(
+      [&](JobTable& jobs) { jobs.set_usable_slots(start_limiter_.has_limits() ? running() + granted : slots_); });
   must_poll_ = running() - before < startable || granted < extra;
 }
 
@@ -138,10 +141,10 @@ void GovernedRunner::report_news() {
   recorder_.live().update(list_jobs);
   // A short build should not pay for this.
   if (!news.samples.empty()) recorder_.note_callers(own_process());
-  const auto [jobs, budget] = governor_->status();
-  if (!reporter_.is_due_for_memory(jobs.waiting_jobs + jobs.processes.held > 0)) return;
-  reporter_.show_memory({jobs.processes.resident, budget.shown, jobs.waiting_jobs, jobs.processes.held,
-                         governor_->time_left(), jobs.processes.parked_processes},
+  const auto [load, budget, waiting] = governor_->status();
+  if (!reporter_.is_due_for_memory(waiting + load.held > 0)) return;
+  const auto time_left = governor_->with_jobs([&](JobTable& jobs) { return jobs.time_left(governor_->now()); });
+  reporter_.show_memory({load.resident, budget.shown, waiting, load.held, time_left, load.parked_processes},
                         list_jobs());
 }
 
@@ -153,15 +156,11 @@ void GovernedRunner::abort() {
   // The job that made someone press Ctrl-C is the one that they will ask about.
   for (const auto& [job, output_before] : std::exchange(running_, {})) {
     const JobMeasurement measurement = governor_->finish(job);
-    end_run(job, measurement, Outcome::kKilled);
+    profiler_.learn(catalog_[job].profiled, measurement.observation, Outcome::kKilled);
+    recorder_.end_run(job, measurement, Outcome::kKilled, governor_->now());
     if (!measurement.holds.empty()) remove_leftovers(job, measurement);
   }
   start_limiter_.settle(0);
-}
-
-void GovernedRunner::end_run(JobId job, const JobMeasurement& measurement, Outcome outcome) {
-  profiler_.learn(catalog_[job].profiled, measurement.observation, outcome);
-  recorder_.end_run(job, measurement, outcome, governor_->now());
 }
 
 void GovernedRunner::remove_leftovers(JobId job, const JobMeasurement& measurement) {
@@ -171,15 +170,17 @@ void GovernedRunner::remove_leftovers(JobId job, const JobMeasurement& measureme
     real_disk().remove(path);
 }
 
-bool GovernedRunner::may_repeat(JobId job, Mtime output_before) const {
-  const JobCatalog::Entry& entry = catalog_[job];
-  const CommandInfo& command = entry.profiled.command;
-  if (entry.spec.is_plain) return true;
-  if (entry.spec.job_class != JobClass::kCompiler || command.has_other_effects) return false;
-  // A later step may take any other file away, but it has to leave the edge's own output.
-  if (command.output != graph_.name(entry.edge)) return false;
-  // Later steps run only after the compiler has succeeded, and it cannot have if it wrote nothing.
-  return real_disk().identity(command.output).size == 0 || real_disk().mtime(command.output) == output_before;
+std::optional<FailureCause> GovernedRunner::find_failure(const Subprocesses::Exit& exit,
+                                                         const JobMeasurement& measurement) {
+  if (exit.status.succeeded() || measurement.was_ended) return std::nullopt;
+  const FailureCause cause =
+      find_failure_cause(catalog_[exit.job].profiled.command, exit.status, exit.output, measurement.saw_kernel_kill);
+  if (cause == FailureCause::kNoProcess && !start_limiter_.run_fewer_than(static_cast<int>(running_.size()) + 1))
+    return FailureCause::kOwnFault;
+  // A crash that comes again when the job runs alone, with memory to spare, is the compiler's own.
+  const bool has_crashed_again = cause == FailureCause::kUnclear && !crashed_.insert(exit.job).second &&
+                                 measurement.observation.curve.peak() < governor_->status().budget.view.ceiling / 2;
+  return has_crashed_again ? FailureCause::kOwnFault : cause;
 }
 
 bool GovernedRunner::conclude(Subprocesses::Exit exit, Client& client) {
@@ -187,45 +188,29 @@ bool GovernedRunner::conclude(Subprocesses::Exit exit, Client& client) {
   const JobCatalog::Entry& entry = catalog_[job];
   const CommandInfo& command = entry.profiled.command;
   const Mtime output_before = running_.extract(job).mapped();
-  const bool kernel_killed = !exit.status.succeeded() && governor_->saw_kernel_kill(job);
   const JobMeasurement measurement = governor_->finish(job, !exit.status.succeeded());
-  FailureCause cause = exit.status.succeeded() || measurement.was_ended
-                           ? FailureCause::kOwnFault
-                           : find_failure_cause(command, exit.status, exit.output, kernel_killed);
-  // A crash that comes again when the job runs alone, with memory to spare, is the compiler's own.
-  if (cause == FailureCause::kUnclear && !crashed_.insert(job).second &&
-      measurement.observation.curve.peak() < governor_->status().budget.view.ceiling / 2)
-    cause = FailureCause::kOwnFault;
-  const Outcome outcome = judge(command, exit.status, measurement, cause);
-  if (outcome == Outcome::kFailed && exit.status.was_interrupted()) {
+  EndedRun run{job, entry.profiled, measurement, find_failure(exit, measurement)};
+  if (run.outcome() == Outcome::kFailed && exit.status.was_interrupted()) {
     client.abandon(entry.edge);
     return false;
   }
   start_limiter_.job_ended();
-  end_run(job, measurement, outcome);
-  CommandResult result{exit.status, std::move(exit.output), "", kernel_killed || exit.status.was_cut_short()};
-
-  if (is_for_lack_of_memory(outcome)) {
-    const bool hit_ulimit = outcome == Outcome::kRefused && (command.sets_ulimit || address_space_limit());
-    const bool is_repeatable = !hit_ulimit && may_repeat(job, output_before);
+  run.may_repeat = !is_success(run.outcome()) && may_repeat(entry.spec, command, graph_.name(entry.edge),
+                                                            real_disk().identity(command.output).size > 0 &&
+                                                                real_disk().mtime(command.output) != output_before);
+  Conclusion conclusion = conclude_run(run, *governor_, profiler_, recorder_, summary_);
+  if (conclusion.runs_again || is_for_lack_of_memory(conclusion.outcome)) {
     client.discard(entry.edge);
     remove_leftovers(job, measurement);
-    const std::optional<Decision> verdict = governor_->end(job, is_repeatable ? outcome : Outcome::kFailed);
-    if (verdict && verdict->action == Action::kRetry) {
-      summary_.count_retry();
-      reporter_.aside(describe_retry(*verdict, outcome, catalog_.name(job), cause == FailureCause::kUnclear));
-      return true;
-    }
-    summary_.count_failure();
-    const Budget budget = governor_->status().budget;
-    const MemoryFailure failure{entry.profiled, measurement, budget};
-    if (outcome == Outcome::kEnded) result = {ExitStatus::killed()};
-    result.memory_advice = hit_ulimit ? failure.under_ulimit()
-                           : verdict  ? failure.after_giving_up(*verdict)
-                                      : failure.without_retry(outcome);
-  } else {
-    governor_->end(job, outcome);
   }
+  if (conclusion.runs_again) {
+    if (!conclusion.message.empty()) reporter_.aside(conclusion.message);
+    return true;
+  }
+  CommandResult result{exit.status, std::move(exit.output), "",
+                       measurement.saw_kernel_kill || exit.status.was_cut_short()};
+  if (conclusion.outcome == Outcome::kEnded) result = {ExitStatus::killed()};
+  result.memory_advice = std::move(conclusion.message);
   close(job);
   client.finish(entry.edge, std::move(result));
   return true;

@@ -16,6 +16,7 @@ constexpr int kMostIdleSpawnFailures = 20;
 
 int StartLimiter::allow(int wanted, int active, Seconds now) {
   if (now < resume_at_) return 0;
+  wanted = std::clamp(most_active_ - active, 0, wanted);
   if (max_load_ > 0 && wanted > 0) {
     const double room = std::clamp<double>(max_load_ - load_average(), active == 0 ? 1 : 0, wanted);
     wanted = static_cast<int>(room);
@@ -25,6 +26,13 @@ int StartLimiter::allow(int wanted, int active, Seconds now) {
 
 void StartLimiter::settle(int active) {
   if (jobserver_ != nullptr) jobserver_->hold_for(active);
+}
+
+// Jobs that started before the limit came down may still fail, so only a failure after it has reached 1 is final.
+bool StartLimiter::run_fewer_than(int active) {
+  if (active == 1 && most_active_ == 1 && ++lone_failures_ > 1) return false;
+  most_active_ = std::clamp(active - 1, 1, most_active_);
+  return true;
 }
 
 void StartLimiter::spawn_failed(std::error_code error, std::string_view job_name, int active, Seconds now) {

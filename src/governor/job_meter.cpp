@@ -10,7 +10,6 @@ namespace memninja {
 
 namespace {
 
-constexpr Bytes kSmallestStage = 8 * kMiB;
 constexpr Seconds kShortestGap = 0.001;
 /// A job with more is a build of its own, whose stages would not come in the same order again.
 constexpr std::size_t kMostStages = 64;
@@ -52,7 +51,7 @@ void JobMeter::add(Seconds now, std::span<const MeteredProcess> processes) {
     is_parked = is_parked || usage.parked > 0;
     result_.had_back_end = result_.had_back_end || process.is_back_end;
     if (heaviest == nullptr || usage.size() > heaviest->size()) heaviest = &usage;
-    if (usage.has_children || (usage.size() < kSmallestStage && !process.is_held)) continue;
+    if (usage.has_children || (usage.size() < smallest_stage_ && !process.is_held)) continue;
     in_workers += usage.size();
     ++workers;
     held_workers += static_cast<int>(process.is_held);
@@ -95,7 +94,7 @@ void JobMeter::follow_stages(std::span<const MeteredProcess> processes, Seconds 
   const bool follows_all = open_stages_.empty();
   const std::size_t earlier_stages = stage_ends_.size();
   for (const MeteredProcess& process : processes) {
-    if (process.usage.size() >= kSmallestStage && !process.usage.has_children &&
+    if (process.usage.size() >= smallest_stage_ && !process.usage.has_children &&
         !open_stages_.contains(process.usage.id))
       open_stage(process, elapsed / 2, follows_all);
   }

@@ -62,9 +62,9 @@ void RunReport::follow() {
   const CompileWatcher::Totals compiles = compiles_.totals();
   const bool is_building = all.total > 0 || compiles.running > 0;
   if (all.total == 0 && is_building) {
-    const auto [jobs, budget] = compiles_.status();
-    const MemoryStatus memory{jobs.processes.resident, budget.shown, 0,
-                              jobs.processes.held,     {},           jobs.processes.parked_processes};
+    const Governor::Status status = compiles_.status();
+    const MemoryStatus memory{status.load.resident,        status.budget.shown, 0, status.load.held, {},
+                              status.load.parked_processes};
     count = text("[{} compiled, {} running]", compiles.finished, compiles.running);
     all.subject = memory.holds_jobs_back() ? memory.describe() : "";
     all.message = memory.describe_for_log();

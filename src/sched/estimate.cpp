@@ -22,6 +22,12 @@ Bytes Estimate::largest_process() const {
   return largest;
 }
 
+Seconds Estimate::work() const {
+  Seconds sum = 0;
+  for (const Stage& stage : stages) sum += stage.curve.duration;
+  return std::max(sum, curve.duration);
+}
+
 Estimate estimate_from(const std::vector<Observation>& runs, Estimate guess) {
   const auto complete = std::ranges::find_if(runs, &Observation::complete);
   Estimate estimate =

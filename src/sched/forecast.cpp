@@ -7,16 +7,11 @@
 
 namespace memninja {
 
-namespace {
-/// Two runs of one process differ by about this much.
-Bytes with_tolerance(Bytes size) { return size + size / 8 + 4 * kMiB; }
-}  // namespace
-
 void ProcessForecast::identify(RunningJob& job, std::string_view program) {
   int earlier = job.programs[std::string(program)]++;
   curve_ = nullptr;
   position_ = 0;
-  chain_ = 0;
+  chain_ = job.spec->time_after;
   const std::vector<Stage>& stages = job.spec->estimate.stages;
   std::optional<std::size_t> found;
   for (std::size_t i = 0; i < stages.size(); ++i) {
@@ -29,20 +24,24 @@ void ProcessForecast::identify(RunningJob& job, std::string_view program) {
     for (const std::uint32_t before : stages[i].after)
       after[before] = std::max(after[before], after[i] + stages[i].curve.duration);
   }
-  chain_ = curve_->duration + after[*found] + job.spec->time_after;
+  chain_ += curve_->duration + after[*found];
 }
 
-void ProcessForecast::observe(Seconds elapsed, Bytes size) {
+void ProcessForecast::observe(Seconds elapsed, Bytes size, const Policy& policy) {
+  const auto with_tolerance = [&](Bytes amount) { return scaled(amount, 1 + policy.tolerance) + policy.small_process; };
   size_ = size;
   const bool has_risen = size > peak_;
   peak_ = std::max(peak_, size);
+  is_past_peak_ = size < scaled(peak_, 1 - 2 * policy.tolerance);
   if (curve_ != nullptr && peak_ > with_tolerance(curve_->peak())) curve_ = nullptr;
   // A process that is ending shows no memory, and needs no room kept for it.
   if (size == 0) curve_ = nullptr;
   if (curve_ == nullptr) return;
   position_ += elapsed;
   // Machines differ in speed far more than in memory, so the size that it has reached corrects the clock.
-  if (has_risen) position_ = std::max(position_, curve_->time_to_reach(std::min(peak_ - peak_ / 8, curve_->peak())));
+  if (has_risen)
+    position_ =
+        std::max(position_, curve_->time_to_reach(std::min(scaled(peak_, 1 - policy.tolerance), curve_->peak())));
   if (!is_past_peak()) position_ = std::min(position_, curve_->time_to_reach(with_tolerance(peak_)));
 }
 

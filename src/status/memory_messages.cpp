@@ -31,6 +31,7 @@ std::string_view phrase_for(Reason reason) {
     case Reason::kNoRoom: return "the budget is used up";
     case Reason::kNoCore: return "memory is short and every core is busy";
     case Reason::kNoSlot: return "no job slot is idle";
+    case Reason::kFiles: return "temporary files fill the memory";
     case Reason::kBrake: return "parking has not made room yet";
     case Reason::kAlone: return "a job is to run alone";
     case Reason::kOthersHold: return "other programs or builds hold the memory";

@@ -19,6 +19,7 @@ enum class LineKind {
   /// A shell says that a program was killed, but not which.
   kKilledInShell,
   kRefused,
+  kNoProcess,
   kUnclearCrash,
   kRealError,
   /// With `-pipe`, the assembler also complains about the half line that a dying compiler leaves it.
@@ -142,6 +143,10 @@ LineKind read_tool_line(std::string_view line) {
   if (contains_any(line, {"undefined reference", "undefined symbol", "multiple definition", "duplicate symbol",
                           ": cannot find "}))
     return LineKind::kRealError;
+  if (!speaker.empty() && ends_with_any(line, {"Cannot fork", "fork: Resource temporarily unavailable",
+                                               "posix_spawn: Resource temporarily unavailable",
+                                               "posix_spawn failed: Resource temporarily unavailable"}))
+    return LineKind::kNoProcess;
   constexpr std::string_view kStatusOfNvccStep = "died with status 0x";
   if (const std::size_t at = line.find(kStatusOfNvccStep); at != std::string_view::npos)
     return read_windows_status(leading_number<std::uint32_t>(line.substr(at + kStatusOfNvccStep.size()), 16));
@@ -186,6 +191,7 @@ struct Evidence {
   bool piped_assembly_error = false;
   bool refused = false;
   bool refused_in_toolchain = false;
+  bool no_process = false;
   bool unclear_crash = false;
   bool real_error = false;
 };
@@ -206,6 +212,7 @@ Evidence read_output(std::string_view output) {
     evidence.refused = evidence.refused || kind == LineKind::kRefused;
     evidence.refused_in_toolchain =
         evidence.refused_in_toolchain || (kind == LineKind::kRefused && is_from_toolchain(line));
+    evidence.no_process = evidence.no_process || kind == LineKind::kNoProcess;
     evidence.unclear_crash = evidence.unclear_crash || kind == LineKind::kUnclearCrash;
     evidence.real_error = evidence.real_error || kind == LineKind::kRealError;
   }
@@ -246,6 +253,7 @@ FailureCause find_failure_cause(const CommandInfo& command, const ExitStatus& st
   const bool looks_killed = status.was_killed() || evidence.killed || evidence.killed_in_shell;
   if (kernel_killed && (looks_killed || contains(plain, "SIGKILL"))) return FailureCause::kKilled;
   if (!command.is_compiler()) return FailureCause::kOwnFault;
+  if (evidence.no_process && command.is_plain()) return FailureCause::kNoProcess;
   if (command.is_plain() ? evidence.refused : evidence.refused_in_toolchain) return FailureCause::kRefused;
   if (evidence.killed && !command.has_time_limit) return FailureCause::kKilled;
   // The status and the shell's words may be those of another step, or of `timeout`.

@@ -101,6 +101,7 @@ def test_a_compile_that_the_kernel_kills_is_named(project, limits):
     assert "big.cpp, and memory was the cause" in done.stderr
 
 
+@pytest.mark.long
 def test_a_log_without_a_terminal_gets_its_path_at_once_and_a_line_each_minute(project):
     project.hogs(1, 20, 5, 600_000)
     with project.building("sh", "-c", "exec ninja >/dev/null", tool=MEMNINJA_RUN) as command:
@@ -108,6 +109,7 @@ def test_a_log_without_a_terminal_gets_its_path_at_once_and_a_line_each_minute(p
         assert re.fullmatch(r"memninja: \[0/1\] 1 min, \d+ MiB of .*\n", command.stderr.readline())
 
 
+@pytest.mark.long
 def test_a_replayed_build_under_make(tmp_path, limits):
     recorded = load_trace(TRACES / "transformer-engine.json", speed=20, scale=16)
     write_toolchain(recorded, tmp_path, BIN / "stand-in")

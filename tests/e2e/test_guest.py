@@ -33,7 +33,6 @@ def in_guest(project):
     return boot
 
 
-@pytest.mark.alone
 def test_a_group_kill_under_cgroup_v2_never_comes(project, in_guest):
     project.hogs(8, 100, 600, 300)
     output = in_guest(
@@ -55,7 +54,6 @@ rm *.o; in_pod ninja -j8 || echo "ninja: $?"
         assert line in output
 
 
-@pytest.mark.alone
 def test_a_small_machine_without_a_limit(project, in_guest):
     project.hogs(8, 100, 600, 300)
     output = in_guest(450, 'memninja -j8 && echo "ours: $(kills)"; rm *.o; ninja -j8 || echo "ninja died"')

@@ -53,6 +53,7 @@ def archive(path, files):
     return [f"-DMEMNINJA_{path.stem}_URL={path}", f"-DMEMNINJA_{path.stem}_SHA256={digest}"]
 
 
+@pytest.mark.long
 def test_without_system_libraries_it_takes_hash_checked_archives(tmp_path):
     # The system's headers stand in for the releases, and an empty file for the code of SQLite and LZ4.
     (tmp_path / "empty").touch()

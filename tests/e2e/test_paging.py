@@ -43,7 +43,6 @@ def test_a_paged_process_can_be_stopped_continued_and_killed_at_any_moment(proje
         assert paging.wait(30) == 137
 
 
-@pytest.mark.alone
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_real_compile_that_needs_twice_the_limit_gives_the_same_bytes(project, limits, name):
     need("nvcc", WORKLOADS[name].command.split()[0])

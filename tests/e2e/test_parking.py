@@ -5,6 +5,8 @@ import random
 import signal
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from rig import BIN, HEAVY_SOURCE, MEMNINJA, WITHOUT_PTRACE, moves_in, need, ninja, processes_in, run, wait_until
@@ -56,20 +58,10 @@ def test_a_program_that_is_parked_at_many_moments_gives_the_same_bytes(public_pr
     need(command[0], "setpriv")
     for file, text in {"heavy.cpp": HEAVY_SOURCE.read_text(), "a.rs": RUST, "a.py": PYTHON}.items():
         project.write(file, text)
-    if name == "lto":
-        run(
-            "g++",
-            "-O2",
-            "-fPIC",
-            "-flto",
-            "-DTYPES=6",
-            "-c",
-            HEAVY_SOURCE.with_name("library.cpp"),
-            "-o",
-            "lto.o",
-            cwd=project.path,
-        )
     system = {"PATH": "/usr/bin:" + os.environ["PATH"], "HOME": project.path}
+    if name == "lto":
+        source = HEAVY_SOURCE.with_name("library.cpp")
+        project.build("-O2", "-fPIC", "-flto", "-DTYPES=6", "-c", source, "-o", "lto.o", tool="g++", **system)
     run(*command, cwd=project.path, **system)
     expected = (project / "out").read_bytes()
     (project / "out").unlink()
@@ -82,6 +74,7 @@ def test_a_program_that_is_parked_at_many_moments_gives_the_same_bytes(public_pr
     assert moves_in(done) >= 5 and (project / "out").read_bytes() == expected
 
 
+@pytest.mark.long
 def test_a_thousand_parks(project):
     project.write("a.py", PYTHON)
     run(sys.executable, "a.py", 500, cwd=project.path)
@@ -126,18 +119,17 @@ def test_a_parked_process_that_is_killed_is_run_again(project):
 def test_damaged_parked_memory_never_reaches_an_output(project):
     project.hogs(2, 150, 100, 1500)
     with project.building("-j2", "--memory=200M", "-d", "memory") as build:
-        files = []
-
-        def has_parked():
-            links = [f"/proc/{build.pid}/fd/{number}" for number in os.listdir(f"/proc/{build.pid}/fd")]
-            files[:] = [link for link in links if "memninja-parked" in os.path.realpath(link)]
-            return files and os.stat(files[0]).st_size > 100_000
-
-        wait_until(has_parked)
-        assert os.stat(files[0]).st_nlink == 0 and os.stat(files[0]).st_mode & 0o77 == 0
-        with open(files[0], "r+b") as file:
-            file.write(b"\1" * 100_000)
-            os.fsync(file)
+        while "memory: park" not in build.stderr.readline():
+            pass
+        # A file has its size before all of it is written, and the trial has a file too. So it damages again and again.
+        while build.poll() is None and len(project.starts()) < 3:
+            for link in Path(f"/proc/{build.pid}/fd").glob("*"):
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    if "memninja-parked" in os.readlink(link) and (facts := link.stat()).st_size > 100_000:
+                        assert facts.st_nlink == 0 and facts.st_mode & 0o77 == 0
+                        with link.open("r+b", buffering=0) as file:
+                            file.write(b"\1" * 100_000)
+                            os.fsync(file)
         assert "retrying" in build.communicate(timeout=60)[1]
     assert project.is_complete() and len(project.starts()) == 3
 
@@ -184,7 +176,6 @@ def test_a_job_that_is_wide_inside_fits(project, limits):
     assert "0 retries" in project.finishes_under(300, "all")
 
 
-@pytest.mark.alone
 def test_very_many_commands_that_grow_at_once(project, limits):
     project.hogs(256, 30, 5, 300, program="sleep 0.5; ./tool")
     project.finishes_under(500, "-j256")
@@ -202,10 +193,8 @@ def test_nvcc_is_widened_with_the_same_object_logs_and_cache_hits(project):
     project.compiles(1, f"ccache {NVCC} -MD -MF heavy0.d {ARCHITECTURES}")
     cache = {"CCACHE_DIR": project / "ccache"}
     project.build(tool=ninja(), **cache)
+    expected = [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")]
     for variables, outcome in ((cache, "cached"), ({"CCACHE_DISABLE": 1}, "succeeded")):
-        project.forget_outputs()
-        project.build(tool=ninja(), **variables)
-        expected = [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")]
         project.forget_outputs()
         assert "widen heavy0.cpp to 3 threads" in project.build("-j3", "-d", "memory", **variables).stderr
         assert [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")] == expected

@@ -60,9 +60,9 @@ def test_other_front_ends(project, venv, limits, command, variables):
 def test_a_machine_with_no_ninja_at_all(project, venv, limits):
     write_package(project, BACK_ENDS["cmake"], with_ninja=False)
     (project / "path").mkdir()
-    for program in Path("/usr/bin").iterdir():
-        if "ninja" not in program.name:
-            (project / "path" / program.name).symlink_to(program)
+    for name in os.listdir("/usr/bin"):
+        if "ninja" not in name and (program := shutil.which(name)):
+            (project / "path" / name).symlink_to(program)
     assert was_rescued(install(project, venv, [venv / "bin/python", "-m", *PIP], MEMNINJA=1, PATH=project / "path"))
 
 

@@ -123,18 +123,17 @@ def test_simulate_answers_what_if(built):
 
 
 @pytest.mark.parametrize("way", ["import", "variable"])
-def test_profiles_make_a_first_build_warm(project, way):
-    project.hogs(4, 80, 100, 300, program="./tool")
-    project.build("-j4")
-    project.build("-t", "profiles", "export", "profiles.json")
-    project.forget_outputs()
-    elsewhere = {"XDG_CACHE_HOME": project / "elsewhere"}
+def test_profiles_make_a_first_build_warm(built, way):
+    built.build("-t", "profiles", "export", "profiles.json")
+    built.forget_outputs()
+    elsewhere = {"XDG_CACHE_HOME": built / "elsewhere"}
     if way == "import":
-        assert "imported 4 profiles" in project.build("-t", "profiles", "import", "profiles.json", **elsewhere).stdout
+        assert "imported 4 profiles" in built.build("-t", "profiles", "import", "profiles.json", **elsewhere).stdout
     else:
         elsewhere["MEMNINJA_PROFILES"] = "profiles.json"
-    done = project.build("-j4", "--memory=200M", "-d", "memory", **elsewhere)
-    assert "wait with" in done.stderr and "memory: hold" not in done.stderr
+    # The profiles show that the jobs cannot all reach their peaks, so one is held long before the limit.
+    done = built.build("-j4", "--memory=200M", "-d", "memory", **elsewhere)
+    assert int(re.search(r"hold .* (\d+) MiB free", done.stderr)[1]) > 60 and "retrying" not in done.stderr
 
 
 def test_bad_or_wrong_profiles_cost_a_message_or_time(built, limits):

@@ -31,7 +31,8 @@ fi
 exec "$REAL" "$@"
 """
 COUNTED = '#!/bin/sh\necho >> runs; exec g++ "$@"\n'
-LINK_SOURCE = "char table[150 << 20] = {1};\nint main() { return table[7]; }\n"
+# The linker keeps every relocation in memory.
+LINK_SOURCE = 'int main() {}\nasm(".data; .rept 2000000; .quad main; .endr");\n'
 
 
 def test_output_is_ninjas_when_memory_is_plentiful(project):
@@ -178,7 +179,6 @@ def test_a_compiler_that_is_always_killed_runs_four_times(project):
     assert (project / "runs").read_text() == "\n" * 4
 
 
-@pytest.mark.alone
 def test_a_job_that_can_neither_fit_nor_be_paged_is_explained(project, limits):
     project.hogs(1, 250, 1000, program="./nvcc", flags="-O0")
     done = project.build_under(200, *WITHOUT_PTRACE, MEMNINJA, tool="env")

@@ -95,7 +95,7 @@ def test_thrashing_under_an_uncached_compiler_ends_soon(project, limits):
 
 
 @pytest.mark.parametrize("trace, gib", [("transformer-engine", 12), ("flash-attention", 16)])
-@pytest.mark.alone
+@pytest.mark.long
 def test_a_replayed_build_finishes_without_a_kill(tmp_path, limits, trace, gib):
     recorded = load_trace(TRACES / f"{trace}.json", memory_mib=gib * 1024, speed=20, scale=16)
     write_toolchain(recorded, tmp_path, BIN / "stand-in")

@@ -11,7 +11,7 @@ from rig import BIN, moves_in, run
 def test_each_operation_fails_in_turn(project, mode):
     codes = []
     for number in itertools.count(1):
-        words = [mode, "--after", 20, "--fail", number, 1, 1, BIN / "odd-process", "brief"]
+        words = [mode, "--after", 40, "--fail", number, 1, 1, BIN / "odd-process", "brief"]
         done = run(BIN / "park-often", *words, cwd=project.path, check=False, timeout=60)
         assert done.returncode in (0, 128 + signal.SIGKILL), f"operation {number}: {done.stderr}"
         codes.append(done.returncode)

@@ -1,14 +1,14 @@
-// The governor under Windows' two limits, on a fake machine with 1 GiB of RAM. Wine keeps no account of commit.
+// The governor under Windows' two limits, on a simulated machine with 1 GiB of RAM. Wine keeps no account of commit.
 
-#include "fake_builds.hpp"
 #include "memninja/platform/page_file_growth.hpp"
+#include "simulated_builds.hpp"
 
 namespace memninja {
 
 namespace {
 
-FakeMachine with_page_file(Bytes size) {
-  FakeMachine machine;
+SimulatedMachine with_page_file(Bytes size) {
+  SimulatedMachine machine;
   machine.reading.levels.push_back({.limit = kGiB + size, .source = "the commit limit", .is_commit = true});
   machine.reading.can_swap = size > 0;
   machine.allows_parking = size > 0;
@@ -87,7 +87,7 @@ TEST_CASE("when other programs take the commit no job starts, and parking comes 
   builds.start(builds.governor, "cl", 100);
   builds.machine[other].untouched = 4 * kGiB + 850 * kMiB;
   builds.pass();
-  builds.governor.make_ready(builds.governor.add({.job_class = JobClass::kCompiler, .is_plain = true}));
+  add_ready_job(builds.governor, {.job_class = JobClass::kCompiler, .is_plain = true});
   CHECK(builds.governor.start_jobs(1).empty());
   CHECK_FALSE(builds.governor.status().budget.view.can_park);
   builds.machine.processes.erase(other);

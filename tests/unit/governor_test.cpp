@@ -1,6 +1,6 @@
-// The governor on a fake machine with 1 GiB.
+// The governor on a simulated machine with 1 GiB.
 
-#include "fake_builds.hpp"
+#include "simulated_builds.hpp"
 
 namespace memninja {
 
@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Builds, "a nested build keeps its own processes, and shares it
   Governor& nested = add_build(inner);
   machine[start(nested, "cc1plus", 200)].parent = inner;
   pass();
-  CHECK(capped.status().jobs.processes.resident == kMiB);
+  CHECK(capped.status().load.resident == kMiB);
   CHECK(nested.status().budget.shown == 499 * kMiB);
   CHECK(capped.finish(JobId{0}).nested_builds == std::set<std::string>{"/build"});
 }
@@ -192,8 +192,16 @@ TEST_CASE_FIXTURE(Builds, "without ptrace a plain compile is ended and run again
   CHECK(governor.end(JobId{2}, Outcome::kEnded)->action == Action::kRetry);
 }
 
-TEST_CASE_FIXTURE(Builds, "it waits for memory that another program took, and says so, for two minutes in all") {
+TEST_CASE_FIXTURE(Builds, "a compiler whose memory another program took is paged at once") {
   const ProcessId lone = start(governor, "cc1plus", 500);
+  machine.foreign = 500 * kMiB;
+  pass();
+  CHECK((!machine[lone].is_held && machine[lone].paging.is_on));
+}
+
+TEST_CASE_FIXTURE(Builds,
+                  "what cannot be paged waits for another program's memory, and says so, for two minutes in all") {
+  const ProcessId lone = start(governor, "python3", 500, JobClass::kCommand);
   machine.foreign = 500 * kMiB;
   pass(110);
   CHECK(machine[lone].is_held);
@@ -204,14 +212,55 @@ TEST_CASE_FIXTURE(Builds, "it waits for memory that another program took, and sa
 }
 
 TEST_CASE_FIXTURE(Builds, "it does not wait for files in memory") {
-  const ProcessId lone = start(governor, "cc1plus", 500);
-  machine.foreign = machine.reading.levels[0].in_files = 500 * kMiB;
+  const ProcessId lone = start(governor, "python3", 500, JobClass::kCommand);
+  machine.files = 500 * kMiB;
   pass();
   CHECK_FALSE(machine[lone].is_held);
 }
 
+TEST_CASE_FIXTURE(Builds, "a parked compiler stays parked while a paged one runs, however long its own chain is") {
+  const ProcessId paged = start(governor, "cicc", 100);
+  const ProcessId parked = start(governor, "cicc", 100);
+  machine[paged].size = 1200 * kMiB;
+  pass();
+  REQUIRE((machine[paged].paging.is_on && machine[parked].parked > 0));
+  governor.describe(JobId{1}, {.job_class = JobClass::kCompiler, .time_after = 1000});
+  pass();
+  CHECK((machine[parked].resident() == 0 && !machine[paged].is_held));
+}
+
+TEST_CASE_FIXTURE(Builds, "the compiler with the least work after it yields, although it is the older") {
+  const ProcessId older = start(governor, "cc1plus", 300);
+  const ProcessId younger = start(governor, "cc1plus", 400);
+  governor.describe(JobId{1}, {.job_class = JobClass::kCompiler, .time_after = 1000});
+  machine[older].size = 620 * kMiB;
+  pass();
+  CHECK((machine[older].parked > 0 && !machine[younger].is_held));
+}
+
+TEST_CASE_FIXTURE(Builds, "a command that is held gets regular turns, since a busy one may be waiting for it") {
+  const ProcessId older = start(governor, "python3", 300, JobClass::kCommand);
+  const ProcessId younger = start(governor, "python3", 400, JobClass::kCommand);
+  machine[older].size = 620 * kMiB;
+  pass();
+  REQUIRE(machine[younger].is_held);
+  const Seconds before = machine[younger].cpu_time;
+  pass(5);
+  CHECK(machine[younger].cpu_time > before + 1);
+}
+
+TEST_CASE_FIXTURE(Builds, "a compile that cannot be paged and only thrashes is ended") {
+  machine.allows_parking = false;
+  const ProcessId lone = start(governor, "cc1plus", 1020);
+  machine.reading.thrashed_for = 30;
+  pass(15, true);
+  CHECK_FALSE(machine[lone].is_ended);
+  pass(10, true);
+  CHECK(machine[lone].is_ended);
+}
+
 TEST_CASE_FIXTURE(Builds, "a job that could not be started keeps its place and its runs") {
-  governor.make_ready(governor.add({}));
+  add_ready_job(governor, {});
   for (int attempt = 0; attempt < 10; ++attempt) {
     REQUIRE(governor.start_jobs(1).size() == 1);
     CHECK_FALSE(governor.end(JobId{0}, Outcome::kNotStarted));
@@ -262,12 +311,12 @@ TEST_CASE_FIXTURE(Builds, "without parking, a user's figure far below the machin
 
 TEST_CASE_FIXTURE(Builds, "the first jobs of a build that stood idle under a user's figure are measured in time") {
   machine.reading.levels[0].limit = 500 * kGiB;
-  machine.cost_of_sample = 0.008;
+  machine.cost_per_process = 0.001;
   Governor& capped = add_build(machine.spawn({"memninja"}), MemoryCap{{kGiB}, 7});
   pass();
   start(capped, "cc1plus", 300);
   pass();
-  CHECK(capped.status().jobs.processes.resident == 300 * kMiB);
+  CHECK(capped.status().load.resident == 300 * kMiB);
 }
 
 TEST_CASE_FIXTURE(Builds, "a lone job's own memory is not taken for another program's while it dies") {
@@ -328,7 +377,7 @@ TEST_CASE_FIXTURE(Builds, "a process that was small when the brake held it is re
 TEST_CASE_FIXTURE(Builds, "held processes go on one at a time when little memory is left, and together when much is") {
   std::vector<ProcessId> compilers(6);
   // Their jobs are not plain compiles, so none is ended.
-  for (ProcessId& compiler : compilers) compiler = start(governor, "cc1plus", 20, JobClass::kCommand);
+  for (ProcessId& compiler : compilers) compiler = start(governor, "python3", 20, JobClass::kCommand);
   pass();
   for (const ProcessId compiler : compilers) machine[compiler].refuses_parking = true;
   const auto held = [&] { return std::ranges::count_if(compilers, [&](ProcessId id) { return machine[id].is_held; }); };
@@ -337,7 +386,7 @@ TEST_CASE_FIXTURE(Builds, "held processes go on one at a time when little memory
   REQUIRE(held() >= 5);
 
   std::ptrdiff_t expected = 1;
-  SUBCASE("little") { machine.foreign = 750 * kMiB; }
+  SUBCASE("little") { machine.foreign = 790 * kMiB; }
   SUBCASE("much") {
     machine.foreign = 0;
     expected = held();
@@ -352,79 +401,66 @@ TEST_CASE_FIXTURE(Builds, "held processes go on one at a time when little memory
 }
 
 TEST_CASE("a hold that spans only the moment of a sample takes only its own time off the job's") {
-  FakeMachine machine;
-  TreeSampler sampler(machine, machine);
+  SimulatedMachine machine;
+  TreeSampler sampler(machine, machine, {});
   const ProcessId compiler = machine.spawn({"cc1plus", {}, 100 * kMiB});
-  sampler.start(JobId{0}, {compiler}, 0, false);
-  sampler.sample(0, {}, false, true, [] {});
-  for (int second = 1; second <= 10; ++second) {
+  sampler.start(JobId{0}, {compiler}, 0);
+  sampler.sample({0});
+  for (const Seconds second : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) {
     sampler.hold({compiler}, second - 0.01);
-    sampler.sample(second, {}, false, true, [] {});
+    sampler.sample({second});
     sampler.release(compiler, second + 0.01);
   }
-  sampler.sample(11, {}, false, true, [] {});
+  sampler.sample({11});
   const JobMeasurement measurement = sampler.finish(JobId{0}, 11);
   CHECK(measurement.observation.curve.duration == doctest::Approx(10.8));
   CHECK(measurement.holds.size() == 10);
 }
 
 TEST_CASE("ending a job in sccache's daemon kills its compiler, and gives the client time to hear of that") {
-  FakeMachine machine;
-  TreeSampler sampler(machine, machine);
+  SimulatedMachine machine;
+  TreeSampler sampler(machine, machine, {});
   const ProcessId client = machine.spawn({"sccache", {}, kMiB, {"sccache", "g++", "a.cpp"}});
   const ProcessId compiler = machine.spawn({"g++", machine.spawn({"sccache"}), 50 * kMiB, {"g++", "a.cpp"}});
-  sampler.start(JobId{0}, {client, false, "a.cpp", "/build"}, 0, false);
-  sampler.sample(1, {}, false, true, [] {});
+  sampler.start(JobId{0}, {client, false, "a.cpp", "/build"}, 0);
+  sampler.sample({1});
   sampler.end(JobId{0}, 1);
   CHECK((machine[compiler].is_ended && !machine[client].is_ended));
-  sampler.sample(2, {}, false, true, [] {});
+  sampler.sample({2});
   CHECK(machine[client].is_ended);
 }
 
 TEST_CASE("a job that is ended still names its driver when only its shell was left") {
-  FakeMachine machine;
-  TreeSampler sampler(machine, machine);
+  SimulatedMachine machine;
+  TreeSampler sampler(machine, machine, {});
   const ProcessId shell = machine.spawn({"sh", {}, kMiB});
   const ProcessId driver = machine.spawn({"nvcc", shell, kMiB});
-  sampler.start(JobId{0}, {shell}, 0, false);
-  sampler.sample(1, {}, false, true, [] {});
+  sampler.start(JobId{0}, {shell}, 0);
+  sampler.sample({1});
   sampler.end(JobId{0}, 1);
   machine.processes.erase(driver);
-  sampler.sample(1.1, {}, false, true, [] {});
+  sampler.sample({1.1});
   CHECK(std::ranges::count(sampler.finish(JobId{0}, 1.2).last_processes, driver) == 1);
 }
 
-TEST_CASE("a step's compiler is governed before it has a job of its own, and does not count as the step's memory") {
-  FakeMachine machine;
-  TreeSampler sampler(machine, machine);
-  const ProcessId shell = machine.spawn({"sh", {}, kMiB});
+TEST_CASE_FIXTURE(Builds,
+                  "below a watched process, make, its steps and their compiles are each a job, and nothing else is") {
+  governor.watch_below(first_build);
+  machine.spawn({"python3", first_build, 50 * kMiB});
+  const ProcessId shell = machine.spawn({"sh", machine.spawn({"make", first_build, kMiB}), kMiB});
   const ProcessId driver = machine.spawn({"g++", shell, kMiB});
-  machine.spawn({"cc1plus", driver, 100 * kMiB});
+  const ProcessId compiler = machine.spawn({"cc1plus", driver, 100 * kMiB});
   machine.spawn({"python3", shell, 20 * kMiB});
-  sampler.start(JobId{0}, {.process = shell, .hands_over_compilers = true}, 0, false);
-  sampler.sample(1, {}, false, true, [] {});
-  CHECK(sampler.holdings().resident == 122 * kMiB);
-  sampler.start(JobId{1}, {driver}, 1, false);
-  sampler.sample(2, {}, false, true, [] {});
-  CHECK(sampler.finish(JobId{0}, 3).observation.curve.peak() == 21 * kMiB);
-  CHECK(sampler.finish(JobId{1}, 3).observation.curve.peak() == 101 * kMiB);
-}
-
-TEST_CASE("a job with hundreds of processes does not keep the sampler from finding those of later jobs") {
-  FakeMachine machine;
-  TreeSampler sampler(machine, machine);
-  const ProcessId crowded = machine.spawn({"g++"});
-  for (int i = 0; i < 300; ++i) machine.spawn({"cc1plus", crowded, kMiB});
-  const ProcessId later = machine.spawn({"cc1plus", {}, kMiB});
-  sampler.start(JobId{0}, {crowded}, 0, false);
-  sampler.start(JobId{1}, {later}, 0, false);
-  std::size_t known_by_then = 0;
-  sampler.sample(1, {}, false, true, [&] {
-    if (known_by_then == 0 && !sampler.program_of(later).empty()) known_by_then = sampler.process_count();
-  });
-  CHECK((known_by_then > 0 && known_by_then < 50));
-  CHECK(sampler.holdings().resident == 301 * kMiB);
-  CHECK(sampler.finish(JobId{0}, 2).observation.curve.peak() == 300 * kMiB);
+  pass();
+  CHECK(governor.status().load.resident == 123 * kMiB);
+  machine.processes.erase(driver);
+  machine.processes.erase(compiler);
+  pass();
+  const Governor::News news = governor.take_news();
+  REQUIRE(news.found_jobs.size() == 3);
+  CHECK((news.found_jobs[2].is_compile && news.ended_jobs == std::vector{news.found_jobs[2].job}));
+  CHECK(governor.finish(JobId{1}).observation.curve.peak() == 21 * kMiB);
+  CHECK(governor.finish(JobId{2}).observation.curve.peak() == 101 * kMiB);
 }
 
 }  // namespace memninja

@@ -155,7 +155,7 @@ TEST_CASE("a process tree is found with and without the kernel's lists of childr
     CHECK(std::ranges::count(all, other, &ProcessSample::id) == 1);
     CHECK(all.at(0).resident > 0);
     const auto rest =
-        tree->measure({&self, 1}, [&](ProcessId id) { return id == other; }, ProcessTree::Detail::kNamesOnly);
+        tree->measure({&self, 1}, [&](ProcessId id, auto) { return id == other; }, ProcessTree::Detail::kNamesOnly);
     CHECK((rest.size() == all.size() - 1 && rest[0].has_children));
   }
   ::kill(child, SIGKILL);

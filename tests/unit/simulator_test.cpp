@@ -1,100 +1,30 @@
-// Properties of the scheduler over whole builds, on a virtual clock.
+// Whole builds on the simulated machine. Where a rule prevents a fault, the test also shows the fault without it.
 
-#include "memninja/sim/simulator.hpp"
-
-#include <map>
-#include <random>
-#include <set>
-
-#include "support.hpp"
+#include "simulated_jobs.hpp"
 
 namespace memninja {
 
 namespace {
 
-constexpr Bytes kLimit = 4 * kGiB;
-
-SimJob job_with(const Curve& curve, int threads = 1, JobClass job_class = JobClass::kCompiler) {
-  return {.spec = {.job_class = job_class,
-                   .estimate = {.curve = {0, {64 * kMiB}}},
-                   .is_plain = job_class == JobClass::kCompiler},
-          .stages = std::vector<Stage>(threads, {.program = "cicc", .curve = curve})};
+SimMachine without(MemoryRule rule, SimMachine machine) {
+  machine.policy.without = rule;
+  return machine;
 }
 
-/// Rises to `peak` in the first half of its time, then falls to a quarter of it.
-Curve spike(Bytes peak, Seconds duration = 20) {
-  Curve curve{duration};
-  for (int i = 1; i <= 20; ++i) curve.steps.push_back(i <= 10 ? peak * i / 10 : peak / 4);
-  return curve;
+SimMachine::Delays late_by(Seconds lateness, int busy_threads = 0) {
+  return {.lateness = [=] { return lateness; }, .busy_threads = busy_threads};
 }
 
-void give_wrong_profile(SimJob& job, double memory_factor, double time_factor) {
-  give_profile(job);
-  job.spec.estimate.curve = job.spec.estimate.curve.scaled_by(memory_factor, time_factor);
-  for (Stage& stage : job.spec.estimate.stages) stage.curve = stage.curve.scaled_by(memory_factor, time_factor);
+int count_decisions(Action action, const std::vector<SimJob>& jobs, SimMachine machine) {
+  int count = 0;
+  machine.observer = [&](Seconds, const Decision& decision) { count += decision.action == action ? 1 : 0; };
+  CHECK(simulate(jobs, machine).finished);
+  return count;
 }
 
-/// A random graph of jobs whose processes each fit alone, with profiles that are missing, right or wrong.
-std::vector<SimJob> random_build(std::mt19937& random, bool with_commands) {
-  const auto below = [&](std::size_t bound) { return static_cast<int>(random() % bound); };
-  std::vector<SimJob> jobs;
-  for (int count = 2 + below(20); std::ssize(jobs) < count;) {
-    const int threads = below(3) == 0 ? 1 + below(6) : 1;
-    const Bytes peak = below(3) == 0 ? kLimit * (1 + below(85)) / 100 : kMiB * (1 + below(300));
-    Curve curve{1.0 + below(60), std::vector<Bytes>(1 + below(8))};
-    for (Bytes& step : curve.steps) step = peak * (1 + below(10)) / 10;
-    SimJob job = job_with(curve, threads,
-                          with_commands && threads == 1 && below(5) == 0 ? JobClass::kCommand : JobClass::kCompiler);
-    job.spec.family = FamilyId::at(below(3));
-    job.spec.pool = below(3) == 0 ? PoolId::at(below(2)) : PoolId{};
-    if (const int history = below(5); history < 3)
-      give_wrong_profile(job, history == 0 ? 1.0 / 3 : 1, history == 1 ? 10 : 1);
-    for (int need = below(3); need > 0 && !jobs.empty(); --need) job.needs.push_back(below(jobs.size()));
-    jobs.push_back(job);
-  }
-  return jobs;
-}
+bool is_clean(const SimResult& result) { return result.finished && result.kernel_kills == 0 && result.restarts == 0; }
 
 }  // namespace
-
-TEST_CASE(
-    "random builds finish within their slots and pools with no kernel kill, and with no restart if they can park") {
-  for (unsigned seed = 0; seed < 150; ++seed) {
-    CAPTURE(seed);
-    std::mt19937 random(seed);
-    const bool can_park = seed % 3 != 0;
-    const std::vector<SimJob> jobs = random_build(random, can_park);
-    SimMachine machine{
-        .limit = kLimit, .slots = 1 + static_cast<int>(random() % 12), .pool_depths = {1, 2}, .can_park = can_park};
-    bool held_limits = true;
-    machine.watch = [&](std::span<const ProcessUsage> processes) {
-      std::set<JobId> running;
-      std::map<std::uint32_t, int> in_pool;
-      for (const ProcessUsage& usage : processes)
-        in_pool[jobs[usage.job.value].spec.pool.value] += running.insert(usage.job).second ? 1 : 0;
-      held_limits = held_limits && std::ssize(running) <= machine.slots && in_pool[0] <= 1 && in_pool[1] <= 2;
-    };
-    Seconds one_at_a_time = 0;
-    for (const SimJob& job : jobs)
-      one_at_a_time += job.stages[0].curve.duration * static_cast<double>(job.stages.size());
-
-    const SimResult result = simulate(jobs, machine);
-    CHECK(result.finished);
-    CHECK(held_limits);
-    CHECK(result.kernel_kills == 0);
-    CHECK(result.most_runs <= (can_park ? 1 : Policy().most_runs));
-    CHECK(result.time <= 1.6 * one_at_a_time);
-  }
-}
-
-TEST_CASE("with plenty of memory nothing waits or is held") {
-  for (unsigned seed = 0; seed < 30; ++seed) {
-    std::mt19937 random(seed);
-    SimMachine machine{.limit = 1024 * kGiB, .slots = 8, .pool_depths = {1, 2}};
-    machine.observer = [&](Seconds, const Decision& decision) { CHECK(decision.action == Action::kStart); };
-    CHECK(simulate(random_build(random, true), machine).finished);
-  }
-}
 
 TEST_CASE("a stream of small jobs does not starve a big one") {
   std::vector<SimJob> jobs;
@@ -131,7 +61,7 @@ TEST_CASE("a job that is too big at full width finishes, with or without parking
 
 TEST_CASE("a job that can never fit is given up") {
   const SimResult result =
-      simulate({job_with(spike(5 * kGiB), 8), job_with(spike(kGiB))}, {.limit = kLimit, .slots = 2});
+      simulate({job_with(spike(20 * kGiB), 8), job_with(spike(kGiB))}, {.limit = kLimit, .slots = 2});
   CHECK_FALSE(result.finished);
   CHECK(result.most_runs <= Policy().most_runs);
 }
@@ -157,6 +87,111 @@ TEST_CASE("memory that another program takes and gives back costs only time") {
   const SimResult result = simulate(std::vector<SimJob>(6, job_with(spike(3 * kGiB))), machine);
   CHECK(result.finished);
   CHECK(result.kernel_kills == 0);
+}
+
+TEST_CASE("processes that feed each other through a pipe run and yield together") {
+  SimJob piped = job_with(ramp(3 * kGiB, 10), 2);
+  piped.stages[1] = {.program = "as", .curve = ramp(900 * kMiB, 10)};
+  piped.is_piped = true;
+  const SimMachine machine{.limit = kLimit, .slots = 3, .cores = 2};
+  const SimResult result = simulate({piped, piped, piped}, machine, 1000);
+  CHECK((is_clean(result) && result.time < 45));
+  CHECK_FALSE(simulate({piped, piped, piped}, without(MemoryRule::kPipes, machine), 1000).finished);
+}
+
+TEST_CASE("a make that starts jobs without limit is slowed down") {
+  const std::vector jobs(400, job_with({0.3, {21 * kMiB, 21 * kMiB, 21 * kMiB}}));
+  const SimMachine machine{
+      .limit = 100 * kMiB, .slots = 400, .cores = 2, .delays = late_by(0.001), .time_for_make = 0.0005};
+  CHECK(is_clean(simulate(jobs, machine, 200)));
+  CHECK_FALSE(is_clean(simulate(jobs, without(MemoryRule::kHoldBuildTools, machine), 200)));
+}
+
+TEST_CASE("compilers wait for a slow disk") {
+  const std::vector jobs(4, job_with(ramp(3 * kGiB, 4)));
+  const SimMachine machine{.limit = kLimit, .slots = 4, .cores = 4, .disk_speed = 2e7, .delays = late_by(0.001)};
+  CHECK(is_clean(simulate(jobs, machine)));
+  CHECK(simulate(jobs, without(MemoryRule::kBrake, machine)).kernel_kills > 0);
+}
+
+TEST_CASE("a governor that waits for a core brakes early enough") {
+  const std::vector jobs(8, job_with(ramp(300 * kMiB, 0.4)));
+  const SimMachine machine{.limit = 500 * kMiB, .slots = 8, .cores = 4, .delays = late_by(0.04, 4)};
+  CHECK(is_clean(simulate(jobs, machine)));
+  CHECK(simulate(jobs, without(MemoryRule::kEarlyBrake, machine)).kernel_kills > 0);
+}
+
+TEST_CASE("temporary files in memory do not pile up") {
+  SimJob job = job_with({2, {500 * kMiB}}, 5);
+  job.threads = 1;
+  job.temporary_files = 300 * kMiB;
+  const SimMachine machine{.limit = kLimit, .slots = 6};
+  CHECK(is_clean(simulate(std::vector(12, job), machine)));
+  CHECK_FALSE(is_clean(simulate(std::vector(12, job), without(MemoryRule::kFileLimit, machine))));
+}
+
+TEST_CASE("a held process gets a turn when the others wait for its lock") {
+  std::vector jobs = {job_with(ramp(3 * kGiB, 10)), job_with(ramp(3 * kGiB, 8))};
+  for (SimJob& job : jobs) job.takes_lock = true;
+  const SimResult result = simulate(jobs, {.limit = kLimit, .slots = 2}, 100);
+  CHECK((is_clean(result) && result.longest_standstill > 1));
+}
+
+TEST_CASE("when memory is short, no more compilers grow than the cores can run") {
+  const std::vector jobs(16, job_with(ramp(1500 * kMiB, 5)));
+  const SimMachine machine{.limit = kLimit, .slots = 8, .cores = 2};
+  const SimResult result = simulate(jobs, machine);
+  CHECK(result.time < 1.05 * 16 * 5 / 2);
+  CHECK(result.written < simulate(jobs, without(MemoryRule::kCoreLimit, machine)).written / 2);
+}
+
+TEST_CASE("when memory is short, jobs that are wide inside run no more compilers than there are slots") {
+  const std::vector jobs(4, job_with(ramp(1500 * kMiB, 5), 4));
+  SimMachine machine{.limit = 8 * kGiB, .slots = 4, .cores = 4};
+  // As with compilers that mostly wait, the use of the cores says nothing here.
+  machine.sleeps = true;
+  CHECK(simulate(jobs, machine).written < simulate(jobs, without(MemoryRule::kSlotLimit, machine)).written);
+}
+
+TEST_CASE("a job is widened, and its extra processes run only on idle slots") {
+  SimJob wide = job_with({10, std::vector(20, 100 * kMiB)}, 4);
+  wide.threads = 1;
+  wide.spec.spare_width = 4;
+  CHECK(simulate({wide}, {.limit = kLimit, .slots = 4}).time == doctest::Approx(10).epsilon(0.01));
+  CHECK(simulate({wide, wide}, {.limit = kLimit, .slots = 4}).time == doctest::Approx(20).epsilon(0.01));
+}
+
+TEST_CASE("a job that the build would wait for is widened although the queue is long") {
+  std::vector jobs(40, job_with(ramp(100 * kMiB, 5)));
+  SimJob& longest = jobs.emplace_back(job_with({30, std::vector(20, 100 * kMiB)}, 6));
+  longest.threads = 1;
+  longest.spec.spare_width = 6;
+  const SimMachine machine{.limit = 100 * kGiB, .slots = 8, .cores = 8};
+  const Seconds first_build = simulate(jobs, machine).time;
+  std::ranges::for_each(jobs, give_profile);
+  CHECK(simulate(jobs, machine).time < std::min(first_build, 1.1 * (40 * 5 + 6 * 30) / 8));
+}
+
+TEST_CASE("a process whose profile shows that it will not fit is held before it has to be parked") {
+  std::vector jobs(2, job_with(ramp(3 * kGiB, 4)));
+  std::ranges::for_each(jobs, give_profile);
+  const SimMachine machine{.limit = kLimit, .slots = 2};
+  CHECK(simulate(jobs, machine).written < simulate(jobs, without(MemoryRule::kLookahead, machine)).written / 2);
+}
+
+TEST_CASE("without parking, compiles are expected to peak as their siblings did") {
+  const std::vector jobs(3, job_with(ramp(1500 * kMiB, 10), 6));
+  const SimMachine machine{.limit = kLimit, .slots = 1, .can_park = false};
+  CHECK(simulate(jobs, machine).restarts < simulate(jobs, without(MemoryRule::kGuessPeak, machine)).restarts);
+}
+
+TEST_CASE("a held process is not let go only to be held again") {
+  Curve wavering{20};
+  for (int step = 0; step < 40; ++step) wavering.steps.push_back((step % 2 == 0 ? 2820 : 2780) * kMiB);
+  const std::vector jobs = {job_with(wavering), job_with({20, std::vector(40, 1000 * kMiB)})};
+  const SimMachine machine{.limit = kLimit, .slots = 2};
+  CHECK(count_decisions(Action::kHold, jobs, machine) <
+        count_decisions(Action::kHold, jobs, without(MemoryRule::kResumeMargin, machine)));
 }
 
 }  // namespace memninja

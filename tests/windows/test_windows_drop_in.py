@@ -181,9 +181,7 @@ def test_the_semaphore_jobserver(folder, tokens):
 
 
 def test_cmake_with_real_clang_cl(folder, llvm):
-    folder.write(
-        "src/CMakeLists.txt", "cmake_minimum_required(VERSION 4.4)\nproject(p C)\nadd_library(p SHARED é.c)\n"
-    )
+    folder.write("src/CMakeLists.txt", "cmake_minimum_required(VERSION 4.4)\nproject(p C)\nadd_library(p SHARED é.c)\n")
     folder.write("src/é.c", '#include "two words.h"\n__declspec(dllexport) int f(void) { return N; }\n')
     folder.write("src/two words.h", "#define N 1\n")
     cmake = TOOLS / "cmake/data/bin/cmake.exe"

@@ -13,7 +13,7 @@
 #include "memninja/logs/journal.hpp"
 #include "memninja/platform/subprocesses.hpp"
 #include "memninja/record/recorder.hpp"
-#include "memninja/status/memory_messages.hpp"
+#include "memninja/status/job_end.hpp"
 
 namespace memninja {
 
@@ -45,10 +45,9 @@ class GovernedRunner final : public Runner {
   void report_news();
   /// Returns false if the job's end means that the user has interrupted the build.
   bool conclude(Subprocesses::Exit exit, Client& client);
-  /// Records the run and learns from it.
-  void end_run(JobId job, const JobMeasurement& measurement, Outcome outcome);
+  /// Nothing if the job reported success, or was ended on purpose.
+  std::optional<FailureCause> find_failure(const Subprocesses::Exit& exit, const JobMeasurement& measurement);
   void remove_leftovers(JobId job, const JobMeasurement& measurement);
-  [[nodiscard]] bool may_repeat(JobId job, Mtime output_before) const;
   void close(JobId job);
   void record(EdgeId edge, RecordedJob job);
 

@@ -24,6 +24,8 @@ class StartLimiter {
   void spawn_succeeded() { failures_ = 0; }
   /// Waits for a job to end or for a little time. Throws if that cannot help, or has not for a while.
   void spawn_failed(std::error_code error, std::string_view job_name, int active, Seconds now);
+  /// A job could not start a process while `active` ran. Returns false if it had the build to itself already.
+  bool run_fewer_than(int active);
   void job_ended() { resume_at_ = 0; }
 
  private:
@@ -31,6 +33,8 @@ class StartLimiter {
   Jobserver* jobserver_;
   Seconds resume_at_ = 0;
   int failures_ = 0;
+  int lone_failures_ = 0;
+  int most_active_ = INT32_MAX;
 };
 
 }  // namespace memninja

@@ -3,38 +3,13 @@
 
 #pragma once
 
-#include <array>
 #include <memory>
 #include <vector>
 
-#include "memninja/base/ids.hpp"
-#include "memninja/base/units.hpp"
 #include "memninja/platform/shared_file.hpp"
+#include "memninja/sched/budget.hpp"
 
 namespace memninja {
-
-/// What one build tells the others about itself. This is also its layout in the file.
-struct RegistryEntry {
-  static constexpr Seconds kNever = 1e300;
-
-  std::int64_t process = 0;
-  Seconds updated = 0;
-  Bytes held = 0;
-  /// How much younger builds are to leave free for it.
-  Bytes growth = 0;
-  /// Version 1 of the file has these two fields, which say that the build waits for nothing.
-  Bytes unused_amount = 0;
-  Seconds unused_time = kNever;
-  /// When its oldest job that holds real memory started.
-  Seconds oldest_start = kNever;
-  /// The user's figure, if any, and the id under which builds share it.
-  Bytes cap = 0;
-  std::uint64_t cap_id = 0;
-  /// The ids of the limits that it is under. The machine's is 0, like unused places.
-  std::array<std::uint64_t, 7> levels{};
-
-  [[nodiscard]] ProcessId id() const { return ProcessId::at(static_cast<std::size_t>(process)); }
-};
 
 class BuildRegistry {
  public:

@@ -1,21 +1,19 @@
-// Keeps a set of jobs within the memory that there is: it measures their processes, asks the scheduler, and carries out
-// what that decides. It starts no process and knows nothing of ninja, so `memninja` and `memninja-run` both use it.
+// Keeps a set of jobs within the memory that there is: it reads the machine, asks the controller, and acts. It starts
+// no process and knows nothing of ninja, so `memninja`, `memninja-run` and the simulator all use it.
 //
 // `tick` must be called on time even while the caller is held up by a slow disk or terminal. So every method may be
 // called from any thread, and none of them waits for I/O while it has the lock.
 
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <mutex>
 
 #include "memninja/base/build_options.hpp"
-#include "memninja/governor/page_file.hpp"
-#include "memninja/governor/release_queue.hpp"
-#include "memninja/governor/sample_timer.hpp"
+#include "memninja/governor/build_registry.hpp"
 #include "memninja/governor/tree_sampler.hpp"
-#include "memninja/sched/scheduler.hpp"
+#include "memninja/platform/system_memory.hpp"
+#include "memninja/sched/controller.hpp"
 
 namespace memninja {
 
@@ -30,11 +28,11 @@ class Governor {
     std::unique_ptr<SharedFile> registry{};
     ProcessId self{};
     std::function<bool(ProcessId)> is_ancestor{};
-    /// The clock that all builds share, and the processor time of the calling thread.
+    /// The build's own clock, the one that all builds share, and the processor time of the calling thread.
     std::function<Seconds()> clock{};
+    std::function<Seconds()> shared_clock{};
     std::function<Seconds()> cpu_clock{};
     std::function<int()> runnable_threads{};
-    int cores = 1;
   };
 
   /// A decision that has been carried out, or that the caller is to carry out.
@@ -50,6 +48,14 @@ class Governor {
     Bytes budget = 0;
     Bytes limit = 0;
   };
+  struct News {
+    std::vector<Event> events{};
+    std::vector<MemorySample> samples{};
+    std::vector<Finding> findings{};
+    /// The caller is to `describe` each job that was found, and to `finish` and `end` each of those that is over.
+    std::vector<FoundJob> found_jobs{};
+    std::vector<JobId> ended_jobs{};
+  };
 
   struct JobState {
     JobId job;
@@ -58,100 +64,67 @@ class Governor {
     /// `running`, `held`, `parked` or `from disk`.
     std::string_view state{};
   };
-  struct News {
-    std::vector<Event> events{};
-    std::vector<MemorySample> samples{};
-    std::vector<Finding> findings{};
-  };
   struct Status {
-    Scheduler::Status jobs{};
+    Load load{};
     Budget budget{};
+    /// Jobs that have a slot and wait only for memory.
+    int waiting_jobs = 0;
   };
 
   /// Without a `cap` of its own, a nested build shares that of the build above it.
-  Governor(Platform platform, Scheduler::Machine machine, const std::optional<MemoryCap>& cap);
+  Governor(Platform platform, const Controller::Machine& machine, const std::optional<MemoryCap>& cap,
+           const Policy& policy = {});
 
   /// Looks at memory if that is due, and returns how long it is until the next look.
-  /// `before_sample` may adopt and finish jobs. It returns the processor time that other threads spend on that.
-  Seconds tick(const std::function<Seconds()>& before_sample = {});
-  /// It stands still while this process is suspended.
-  [[nodiscard]] Seconds now() const { return platform_.clock() - suspended_; }
+  Seconds tick();
+  [[nodiscard]] Seconds now() const { return platform_.clock(); }
 
-  // These are the scheduler's own; see there.
+  /// Calls `use` with the table of jobs, under the lock.
+  template <class Use>
+  auto with_jobs(Use&& use) {
+    const std::scoped_lock lock(mutex_);
+    return std::invoke(use, controller_.jobs());
+  }
   JobId add(JobSpec spec);
-  void make_ready(JobId job);
-  void drop(JobId job);
-  int startable();
-  void set_usable_slots(int count);
-  /// The caller must follow each `kStart` with `started`, or with `end` if it could not start the job.
+  /// The caller must follow each decision with `started`, or with `end` if it could not start the job.
   std::vector<Decision> start_jobs(int allowed);
   void started(const Decision& start, JobRoot root);
-  /// Takes over a job that another program has started.
-  JobId adopt(JobSpec spec, JobRoot root, int slots);
+  /// From now on, the jobs are those that other programs start below `process`.
+  void watch_below(ProcessId process);
+  void describe(JobId job, JobSpec spec);
 
-  /// Whether the kernel has killed anything for memory since the job started.
-  bool saw_kernel_kill(JobId job);
-  /// Call it when the job's processes have ended, and then `end`. After a failure it also brings the budget up to date.
-  JobMeasurement finish(JobId job, bool has_failed = false);
+  /// Call it when the job's processes have ended, and then `end`.
+  JobMeasurement finish(JobId job, bool may_have_failed = false);
   std::optional<Decision> end(JobId job, Outcome outcome);
   /// The build is given up, so held compilers need not be brought back.
   void give_up();
 
+  /// Whether a job has been found that is still to be described.
+  bool has_found_jobs();
   News take_news();
   Status status();
   /// The oldest first.
   std::vector<JobState> running_jobs();
-  std::optional<Seconds> time_left();
-  std::vector<ProcessId> other_builds();
 
  private:
-  /// Sets off the brake if that is needed. Returns whether a sample is due.
-  bool check();
-  void sample(Seconds began_cpu);
-  /// `unseen` is nothing if the processes have just been measured.
-  void decide(const MemoryReading& reading, std::optional<Bytes> unseen);
-  void carry_out(std::vector<Decision> decisions);
-  void release(const Decision& decision);
-  void publish();
-  [[nodiscard]] bool parks() const { return abilities_.can_park() && !page_file_.is_commit_short(); }
-  void measure_parking_speed(const std::vector<ProcessUsage>& usage);
+  [[nodiscard]] RegistryEntry first_entry(const std::optional<MemoryCap>& cap) const;
+  void step(std::optional<Controller::Sample> sample = {});
+  void sample();
   void note(const Decision& decision);
-  /// The brake goes by the last sample, so a process that it took for small may have grown since.
-  void note_holds_of_grown_processes(const std::vector<ProcessUsage>& usage);
-  void watch(JobId job, JobRoot root, bool is_widened);
+  void count_kills_before(JobId job);
+  /// It lets go of the lock while it waits for the trials on which the job's start depends.
+  void await_trials(const JobSpec& spec, std::unique_lock<std::mutex>& lock);
 
   Platform platform_;
-  std::mutex mutex_;
   Policy policy_;
-  Scheduler scheduler_;
-  TreeSampler sampler_;
-  SampleTimer timer_;
-  ReleaseQueue releases_;
+  std::mutex mutex_;
   BuildRegistry registry_;
-  RegistryEntry own_entry_;
   std::vector<RegistryEntry> other_builds_;
-  Budget budget_;
+  Controller controller_;
+  TreeSampler sampler_;
   News news_;
-  /// These are no news while their processes stay small.
-  std::map<ProcessId, Decision> small_holds_;
-
-  std::atomic<Seconds> suspended_ = 0;
-  Seconds ticked_at_;
-  /// When nearly all that the jobs held last vanished from a sample.
-  Seconds collapsed_at_ = -1e9;
-  /// What the processes may still take before the brake, by the last check.
-  Bytes room_until_brake_ = 0;
-  /// How many processes the last decision knew of.
-  std::size_t decided_for_ = 0;
-  /// Finding out takes time, so nothing is tried until it matters.
-  Abilities abilities_;
-  PageFileWatch page_file_;
   bool has_swap_ = false;
-  std::set<JobId> widened_;
-
-  double parking_speed_ = MemoryView().parking_speed;
-  Bytes parked_before_ = 0;
-  std::optional<Seconds> moving_since_;
+  Trial awaited_ = Trial::kNone;
 
   long long kills_ = 0;
   Seconds kills_read_at_ = -1;

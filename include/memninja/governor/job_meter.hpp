@@ -40,15 +40,19 @@ struct JobMeasurement {
   std::set<std::string> nested_builds{};
   /// The scheduler ended it, or its parked memory was lost.
   bool was_ended = false;
+  /// The kernel has killed something for memory since the job started.
+  bool saw_kernel_kill = false;
   /// Why a process that did not fit could not run from disk.
   std::string obstacle_to_paging{};
 };
 
 class JobMeter {
  public:
-  /// The size of a job that `is_widened` counts only one of its back ends, as it would have had without memninja.
-  JobMeter(Seconds now, bool is_widened) : started_(now), sampled_at_(now), is_widened_(is_widened) {}
+  /// A process is a stage of its own from `smallest_stage` on.
+  JobMeter(Seconds now, Bytes smallest_stage) : started_(now), sampled_at_(now), smallest_stage_(smallest_stage) {}
 
+  /// From now on its size counts only one of its back ends, as it would have had without memninja.
+  void note_widening() { is_widened_ = true; }
   void add(Seconds now, std::span<const MeteredProcess> processes);
   void note_nested_build(std::string directory) { result_.nested_builds.insert(std::move(directory)); }
   /// From now on its processes go one by one, and the one that owns temporary files need not be the last.
@@ -76,7 +80,8 @@ class JobMeter {
   Seconds sampled_at_;
   /// How long the job has run, not counting its holds.
   Seconds age_ = 0;
-  bool is_widened_;
+  Bytes smallest_stage_;
+  bool is_widened_ = false;
   bool is_ending_ = false;
   bool is_held_ = false;
   bool is_parked_ = false;

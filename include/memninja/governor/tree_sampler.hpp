@@ -1,4 +1,5 @@
-// Finds the processes of each running job, says what kind each one is, and measures them.
+// The one scan of processes. It finds those of each running job, says what kind each is, and measures them. Below a
+// watched process, it also finds the jobs that other programs start.
 
 #pragma once
 
@@ -10,9 +11,9 @@
 #include <vector>
 
 #include "memninja/governor/job_meter.hpp"
-#include "memninja/governor/shared_budget.hpp"
 #include "memninja/platform/process_control.hpp"
 #include "memninja/platform/process_tree.hpp"
+#include "memninja/sched/budget.hpp"
 
 namespace memninja {
 
@@ -23,8 +24,6 @@ struct JobRoot {
   /// If sccache's daemon compiles for the job: the source and the directory by which to know those compilers.
   std::string daemon_source{};
   std::string directory{};
-  /// Its compilers become jobs of their own. Until then they are governed with it, but their memory is not its own.
-  bool hands_over_compilers = false;
 };
 
 /// What has been seen to happen to a process, as opposed to what was decided for it. Each kind is told once.
@@ -39,29 +38,51 @@ struct Finding {
   std::string obstacle{};
 };
 
+/// A compile, a build tool or one of its steps, which another program has started.
+struct FoundJob {
+  JobId job{};
+  bool is_compile = false;
+  std::string name{};
+  std::vector<std::string> arguments{};
+  std::string directory{};
+  ProcessId parent{};
+};
+
 class TreeSampler {
  public:
-  TreeSampler(ProcessTree& tree, ProcessControl& control) : tree_(tree), control_(control) {}
+  struct Request {
+    Seconds now = 0;
+    /// Their processes are theirs to look after.
+    std::span<const RegistryEntry> other_builds{};
+    bool with_swap = false;
+    bool can_park = true;
+    /// Finding out which processes feed each other takes time, and matters only when memory is short.
+    bool with_pipes = false;
+    /// It is called before each process is measured, and may hold processes.
+    std::function<void()> meanwhile = [] {};
+  };
 
-  void start(JobId job, JobRoot root, Seconds now, bool is_widened);
+  TreeSampler(ProcessTree& tree, ProcessControl& control, const Policy& policy)
+      : tree_(tree), control_(control), policy_(policy) {}
+
+  void start(JobId job, JobRoot root, Seconds now);
+  /// From now on, each job that is found below `process` is passed to `adopt`, which gives it an id.
+  void watch_below(ProcessId process, std::function<JobId(FoundJob)> adopt);
+  [[nodiscard]] JobMeter& meter(JobId job) { return jobs_.at(job).meter; }
   /// Lets go of whatever is left of the job.
   JobMeasurement finish(JobId id, Seconds now);
 
-  /// Measures every job. The processes of `other_builds` are theirs to look after. `between_jobs` may hold processes.
-  void sample(Seconds now, const std::vector<RegistryEntry>& other_builds, bool with_swap, bool can_park,
-              const std::function<void()>& between_jobs);
+  void sample(const Request& request);
   /// These are as of the last sample. Their texts are valid until the next call of a method that is not const.
-  [[nodiscard]] std::vector<ProcessUsage> usage() const;
-  [[nodiscard]] Holdings holdings() const;
-  [[nodiscard]] std::size_t process_count() const { return processes_.size(); }
+  [[nodiscard]] std::span<const ProcessUsage> usage() const { return usage_; }
+  [[nodiscard]] const Holdings& holdings() const { return holdings_; }
   [[nodiscard]] std::string_view program_of(ProcessId process) const;
-
   std::vector<Finding> take_findings() { return std::exchange(findings_, {}); }
+  /// The jobs that were found, and have ended since.
+  std::vector<JobId> take_ended_jobs() { return std::exchange(ended_jobs_, {}); }
 
-  /// A process that is no compiler may be left running while it stays `small` and starts no other.
-  void hold(std::vector<ProcessId> ids, Seconds now, Bytes small = 0);
-  /// Returns false if the process has gone.
-  bool release(ProcessId id, Seconds now);
+  void hold(std::vector<ProcessId> ids, Seconds now);
+  void release(ProcessId id, Seconds now);
   /// Kills the job's large processes, and asks the others to end. Those that have not soon after are killed too.
   void end(JobId job, Seconds now);
   /// Kills the compilers that are held, for a build that is given up.
@@ -73,6 +94,9 @@ class TreeSampler {
     JobMeter meter;
     std::optional<Seconds> ended_at{};
     std::string obstacle_to_paging{};
+    /// It was found, and its first process has gone or has become another job.
+    bool is_over = false;
+    std::vector<MeteredProcess> metered{};
   };
   struct Process {
     ProcessUsage usage{};
@@ -81,19 +105,22 @@ class TreeSampler {
     std::string name{};
     std::string program{};
     std::string architecture{};
+    /// The job that was found to begin with it.
+    JobId own_job{};
     bool is_compiler = false;
+    bool is_under_compiler = false;
     bool only_preprocesses = false;
     /// Whether its descendants are under a time limit, and whether they are under a compiler or a compiler cache.
     bool limits_time = false;
     bool runs_compilers = false;
+    std::optional<std::vector<PipeEnd>> pipes{};
     bool is_held = false;
     /// How long it was held between the last sample and `held_at`, which is when it was last held or sampled.
     Seconds held_for = 0;
     Seconds held_at = 0;
     bool refuses_paging = false;
     std::set<Finding::Kind> told{};
-    Bytes outside_ram = 0;
-    std::uint64_t last_sample = 0;
+    bool is_seen = false;
 
     [[nodiscard]] Seconds time_held(Seconds now) const {
       return held_for + (is_held ? std::max(now - held_at, 0.0) : 0);
@@ -104,24 +131,27 @@ class TreeSampler {
     }
   };
 
-  /// The compilers that sccache's daemon runs, by the job that each is for.
-  std::multimap<JobId, ProcessId> find_daemon_compilers(Seconds now);
-  std::vector<MeteredProcess> take_in(JobId id, Job& job, const std::vector<ProcessSample>& samples, Seconds now,
-                                      bool can_park);
-  Process& identify(const ProcessSample& sample, JobId job);
-  void read_control_state(Process& process, const ProcessSample& sample);
+  /// The first process of each job, and the compilers that sccache's daemon runs for one.
+  std::map<ProcessId, JobId> find_roots(Seconds now);
+  Process& identify(const ProcessSample& sample, const Process* parent, Seconds now);
+  void classify(Process& process, const Process* parent, const Job& job);
+  void measure(Process& process, const ProcessSample& sample, Job& job, const Request& request);
   void take_note(Process& process, const ProcessControl::State& state, const ProcessControl::Paging& paging);
-  template <class Matches>
-  void forget_processes(Matches&& matches);
+  void group_by_pipes();
+  void forget(Process& process);
 
   ProcessTree& tree_;
   ProcessControl& control_;
+  Policy policy_;
+  ProcessId watched_;
+  std::function<JobId(FoundJob)> adopt_;
   std::map<JobId, Job> jobs_;
   std::map<ProcessId, Process> processes_;
+  std::vector<ProcessUsage> usage_;
+  Holdings holdings_;
   std::vector<Finding> findings_;
-  std::uint64_t samples_ = 0;
+  std::vector<JobId> ended_jobs_;
   Seconds sampled_at_ = 0;
-  Bytes largest_mapped_ = 0;
   std::vector<ProcessId> daemons_;
   Seconds daemons_sought_at_ = -1;
 };

@@ -7,11 +7,10 @@
 #include <mutex>
 
 #include "memninja/governor/live_governor.hpp"
-#include "memninja/intercept/scan_thread.hpp"
 #include "memninja/platform/system.hpp"
 #include "memninja/record/recorder.hpp"
 #include "memninja/record/run_folder.hpp"
-#include "memninja/status/memory_messages.hpp"
+#include "memninja/status/job_end.hpp"
 
 namespace memninja {
 
@@ -47,37 +46,22 @@ class CompileWatcher {
 
  private:
   struct Watched {
-    JobId job;
-    std::uint64_t birth = 0;
-    std::string name{};
-    bool is_compile = false;
-    std::string directory{};
+    FoundJob found;
     ProfiledCommand profiled{};
     JobSpec spec{};
-    bool is_seen = true;
-  };
-  struct NewJob {
-    ProcessSample process;
-    ProcessId parent;
-    std::vector<std::string> arguments;
-    bool is_compile = false;
   };
 
-  /// Nothing unless `process` begins a compile or a step of a build tool.
-  std::optional<NewJob> as_new_job(const ProcessSample& process, const ProcessSample& parent);
-  void scan();
-  void adopt(const NewJob& job, int slots);
-  void finish(const Watched& watched);
   void take_news();
+  void adopt(FoundJob found);
+  void finish(const Watched& watched);
   /// Empty for a job that is no compile.
   [[nodiscard]] std::string name_of_compile(JobId job) const;
 
   RunFolder* folder_;
-  std::unique_ptr<ProcessTree> tree_ = make_process_tree();
   Profiler profiler_;
   std::string nvcc_flags_;
   std::string directory_ = current_directory();
-  std::map<ProcessId, Watched> watched_;
+  std::map<JobId, Watched> watched_;
   /// It is made when the first job is seen, so that a command that compiles nothing leaves no record.
   std::optional<Recorder> recorder_;
   std::mutex mutex_;
@@ -85,7 +69,8 @@ class CompileWatcher {
   std::vector<std::string> notices_;
   MemorySummary summary_;
   LiveGovernor governor_;
-  ScanThread scanner_{[this] { scan(); }};
+  /// It takes the news. That reads and writes files, and the governor must not wait for a disk.
+  StoppableThread thread_;
 };
 
 }  // namespace memninja

@@ -11,32 +11,9 @@
 #include <vector>
 
 #include "memninja/base/ids.hpp"
-#include "memninja/base/units.hpp"
+#include "memninja/base/machine_facts.hpp"
 
 namespace memninja {
-
-/// What has been seen to work on this machine. An obstacle says what was seen instead. It is empty if the thing works,
-/// or has not been tried yet.
-struct Abilities {
-  std::string obstacle_to_parking{};
-  /// Without a disk, parked memory stays in RAM, compressed.
-  std::string obstacle_to_disk{};
-  std::string obstacle_to_paging{};
-
-  [[nodiscard]] bool can_park() const { return obstacle_to_parking.empty(); }
-  [[nodiscard]] bool can_page() const { return reason_not_to_page().empty(); }
-  /// Paging needs the other two.
-  [[nodiscard]] const std::string& reason_not_to_page() const {
-    return !can_park() ? obstacle_to_parking : !obstacle_to_disk.empty() ? obstacle_to_disk : obstacle_to_paging;
-  }
-};
-
-/// How much has been tried on a throwaway process. Each includes those before it.
-enum class Trial {
-  kNone,
-  kInMemory,  ///< Parking, without a disk. It takes a few milliseconds.
-  kWithDisk,  ///< Parking and paging, in the place where they would put their files.
-};
 
 /// Only one thread at a time may use it, apart from `abilities`. No other method waits: each starts what it says, and
 /// `state` shows how far that has come.

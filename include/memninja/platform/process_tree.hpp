@@ -36,12 +36,20 @@ struct ProcessSample {
   bool has_children = false;
   /// What it counts for under a limit on commit; 0 where there is none.
   Bytes committed = 0;
+  /// It runs, or waits for a core. Not every system says.
+  bool is_runnable = false;
+};
+
+struct PipeEnd {
+  /// The same for both ends.
+  std::uint64_t pipe = 0;
+  bool is_written = false;
 };
 
 class ProcessTree {
  public:
-  /// Says whether to leave out a process and all below it.
-  using Filter = std::function<bool(ProcessId)>;
+  /// Says whether to leave out a process and all below it. `parent` is as in `ProcessSample`.
+  using Filter = std::function<bool(ProcessId, std::optional<std::size_t> parent)>;
 
   enum class Detail { kNamesOnly, kMemory, kMemoryAndSwap };
 
@@ -54,15 +62,17 @@ class ProcessTree {
                                              Detail detail) = 0;
   /// `process` without its descendants; all zeros if it is gone.
   ProcessSample measure_alone(ProcessId process) {
-    const auto samples = measure({&process, 1}, [&](ProcessId other) { return other != process; }, Detail::kMemory);
+    const auto samples =
+        measure({&process, 1}, [&](ProcessId other, auto /*parent*/) { return other != process; }, Detail::kMemory);
     return samples.empty() ? ProcessSample() : samples.front();
   }
   virtual std::vector<ProcessId> children_of(ProcessId process) = 0;
   /// This user's processes of that name.
   virtual std::vector<ProcessId> find(std::string_view name) = 0;
-  // Both are empty if the process is gone.
+  // These are empty if the process is gone.
   virtual std::vector<std::string> arguments(ProcessId process) = 0;
   virtual std::string directory(ProcessId process) = 0;
+  virtual std::vector<PipeEnd> pipes(ProcessId process) = 0;
 };
 
 /// Some kernels list no children. `full_scan` forces what is done there: asking every process for its parent.

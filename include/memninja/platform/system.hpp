@@ -34,6 +34,8 @@ void remove_variable(const char* name);
 std::optional<Bytes> address_space_limit();
 /// How many files a process may have open.
 int open_file_limit();
+/// How many more processes and threads `ulimit -u` and the cgroups allow, but at most `wanted`.
+int room_for_processes(int wanted);
 /// Makes a write past `ulimit -f` return an error instead of ending this process. Its children are not affected.
 void fail_writes_past_size_limit();
 /// The processor time that this thread has used.

@@ -28,6 +28,7 @@ enum class Reason {
   kNoRoom,
   kNoCore,
   kNoSlot,
+  kFiles,
   kBrake,
   kAlone,
   kOthersHold,
@@ -47,8 +48,6 @@ struct Decision {
   Bytes needed = 0;
   Bytes available = 0;
   int width = 1;
-  /// For `kRelease`: the process was at work when it was held.
-  bool may_grow = false;
 };
 
 }  // namespace memninja

@@ -50,6 +50,8 @@ struct Estimate {
 
   /// What one process of this very job is known to have needed; 0 if that is not known.
   [[nodiscard]] Bytes largest_process() const;
+  /// How long it takes with one process at a time.
+  [[nodiscard]] Seconds work() const;
 };
 
 /// An estimate from runs of the same job, the latest first. `guess` serves if none of them was complete.

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "memninja/sched/policy.hpp"
 #include "memninja/sched/running_job.hpp"
 
 namespace memninja {
@@ -19,7 +20,7 @@ class ProcessForecast {
   /// Call it when the process has become large, or has turned into another program.
   void identify(RunningJob& job, std::string_view program);
   /// `elapsed` is the time that it has run since the last call.
-  void observe(Seconds elapsed, Bytes size);
+  void observe(Seconds elapsed, Bytes size, const Policy& policy);
 
   [[nodiscard]] bool has_curve() const { return curve_ != nullptr; }
   /// The longest chain of work that starts with it; 0 if that is not known. It does not fall as the process runs, since
@@ -27,7 +28,7 @@ class ProcessForecast {
   [[nodiscard]] Seconds chain() const { return chain_; }
   [[nodiscard]] Bytes peak() const { return peak_; }
   /// Whether it has given back a good part of its memory.
-  [[nodiscard]] bool is_past_peak() const { return size_ < peak_ / 4 * 3; }
+  [[nodiscard]] bool is_past_peak() const { return is_past_peak_; }
   /// 0 without a curve.
   [[nodiscard]] Seconds time_left() const;
   /// Without a curve, it is taken to stay at `guess`, or where it is if that is more.
@@ -39,6 +40,7 @@ class ProcessForecast {
   Seconds position_ = 0;
   Bytes size_ = 0;
   Bytes peak_ = 0;
+  bool is_past_peak_ = false;
 };
 
 /// What each program has peaked at in each family of jobs during this build.

@@ -1,4 +1,4 @@
-// What the scheduler is told: about jobs, about their processes, and about the memory around them.
+// What the controller is told: about jobs, about their processes, and about the memory around them.
 
 #pragma once
 
@@ -70,6 +70,14 @@ struct ProcessUsage {
   bool is_paging_out = false;
   /// Parking it has turned out to be impossible, so only ending its job gets its memory back.
   bool refuses_parking = false;
+  /// It runs, or waits for a core.
+  bool is_runnable = false;
+  /// It is a build tool such as make, which starts jobs of its own accord.
+  bool is_build_tool = false;
+  /// It has started a process that is a job of its own.
+  bool has_inner_job = false;
+  /// Processes that feed each other through pipes have the same one, which is the id of one of them.
+  ProcessId group{};
 
   [[nodiscard]] Bytes size() const { return resident + parked + paged; }
 };
@@ -86,12 +94,10 @@ struct MemoryView {
   /// The kernel's limit itself.
   Bytes limit = kUnlimited;
 
-  /// What the processes may grow before anything can stop them. It can set off the brake, and nothing dearer.
-  Bytes unseen = 0;
-  /// The kernel's total is newer than the sizes of the processes, so it is not known which of them has grown.
-  bool is_between_samples = false;
   /// What other programs hold, apart from files in memory and other builds.
   Bytes foreign = 0;
+  /// What files in memory hold, whoever wrote them.
+  Bytes in_files = 0;
   /// The growth that older builds expect.
   Bytes promised = 0;
   bool has_older_build = false;
@@ -102,8 +108,6 @@ struct MemoryView {
   bool can_swap = false;
   bool kills_everything = false;
   Seconds thrashed_for = 0;
-  /// In bytes a second.
-  double parking_speed = 1e9;
 };
 
 }  // namespace memninja

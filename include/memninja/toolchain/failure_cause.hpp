@@ -10,10 +10,11 @@
 namespace memninja {
 
 enum class FailureCause {
-  kOwnFault,  ///< A real error, which a retry would only repeat.
-  kKilled,    ///< By the kernel, earlyoom or a sandbox.
-  kRefused,   ///< An allocation failed.
-  kUnclear,   ///< It crashed in a way that, on Windows, both a bug and a failed allocation cause.
+  kOwnFault,   ///< A real error, which a retry would only repeat.
+  kKilled,     ///< By the kernel, earlyoom or a sandbox.
+  kRefused,    ///< An allocation failed.
+  kUnclear,    ///< It crashed in a way that, on Windows, both a bug and a failed allocation cause.
+  kNoProcess,  ///< The system had no room for another process.
 };
 
 /// Why a command failed. A cause other than `kOwnFault` does not mean that the command is safe to run again.

@@ -11,7 +11,9 @@
 
 #include "descriptor.hpp"
 #include "memninja/base/format.hpp"
+#include "memninja/base/hash.hpp"
 #include "memninja/base/strings.hpp"
+#include "memninja/platform/disk.hpp"
 #include "proc_files.hpp"
 
 namespace memninja {
@@ -86,7 +88,7 @@ class LinuxProcessTree final : public ProcessTree {
     std::vector<Details> details;
     const auto add = [&](std::span<const ProcessId> processes, std::optional<std::size_t> parent) {
       for (const ProcessId process : processes) {
-        const bool is_left_out = leave_out && leave_out(process);
+        const bool is_left_out = leave_out && leave_out(process, parent);
         ProcessStat stat = is_left_out ? ProcessStat() : read_stat(pid_of(process));
         if (parent && (is_left_out || stat.is_alive())) samples[*parent].has_children = true;
         if (!stat.is_alive()) continue;
@@ -94,7 +96,8 @@ class LinuxProcessTree final : public ProcessTree {
                            .parent = parent,
                            .birth = stat.birth,
                            .name = std::move(stat.name),
-                           .cpu_time = stat.cpu_time});
+                           .cpu_time = stat.cpu_time,
+                           .is_runnable = stat.state == 'R'});
         details.push_back({stat.threads, stat.runs_parents_program});
         if (detail == Detail::kNamesOnly ||
             read_memory(samples.back(), details.back(), detail == Detail::kMemoryAndSwap))
@@ -132,6 +135,21 @@ class LinuxProcessTree final : public ProcessTree {
   std::string directory(ProcessId process) override {
     std::error_code error;
     return std::filesystem::read_symlink(text("/proc/{}/cwd", process.value), error);
+  }
+
+  // A link's own mode shows how its file was opened. Asking about the file itself could wait for a server, so a FIFO
+  // that has a name is known by that, and so is any other file, which one process may be reading as another writes it.
+  std::vector<PipeEnd> pipes(ProcessId process) override {
+    std::vector<PipeEnd> ends;
+    for (const std::string& link : list_directory(text("/proc/{}/fd", process.value))) {
+      std::error_code error;
+      const std::string name = std::filesystem::read_symlink(link, error);
+      struct stat status{};
+      if (!error && !name.starts_with("/dev/") && ::lstat(link.c_str(), &status) == 0 &&
+          (status.st_mode & S_IRWXU) != S_IRWXU)
+        ends.push_back({rapid_hash(name), (status.st_mode & S_IWUSR) != 0});
+    }
+    return ends;
   }
 
  private:

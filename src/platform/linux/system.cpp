@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -45,6 +46,13 @@ rlim_t soft_limit(int resource) {
   return ::getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
+/// The file has three averages, and then `RUNNABLE/ALL` for the machine's threads.
+int count_in_loadavg(std::size_t field) {
+  const std::string line = read_kernel_file("/proc/loadavg");
+  const auto fields = split(line, " /");
+  return fields.size() > field ? kernel_number<int>(fields[field]).value_or(1) : 1;
+}
+
 }  // namespace
 
 int usable_cores() {
@@ -63,12 +71,7 @@ double load_average() {
   return ::getloadavg(&load, 1) == 1 ? load : 0;
 }
 
-int runnable_threads() {
-  // Three averages come first, and then `RUNNABLE/ALL`.
-  const std::string line = read_kernel_file("/proc/loadavg");
-  const auto fields = split(line, " /");
-  return fields.size() > 3 ? kernel_number<int>(fields[3]).value_or(1) : 1;
-}
+int runnable_threads() { return count_in_loadavg(3); }
 
 void change_directory(const std::string& path) {
   if (::chdir(path.c_str()) != 0) fatal("chdir to '{}' - {}", path, last_error().message());
@@ -107,6 +110,26 @@ std::optional<Bytes> address_space_limit() {
 }
 
 int open_file_limit() { return static_cast<int>(std::min<rlim_t>(soft_limit(RLIMIT_NOFILE), 1 << 20)); }
+
+int room_for_processes(int wanted) {
+  long long room = wanted;
+  for (const std::string& directory : find_cgroup("pids").directories) {
+    if (const auto limit = kernel_number<long long>(trim(read_kernel_file(directory + "/pids.max"))))
+      room = std::min(room, *limit - leading_number<long long>(read_kernel_file(directory + "/pids.current")));
+  }
+  // `ulimit -u` counts all threads of the user. Finding those is slow, and needless if all threads leave enough room.
+  const auto limit = static_cast<long long>(std::min<rlim_t>(soft_limit(RLIMIT_NPROC), INT32_MAX));
+  if (::getuid() == 0 || limit - count_in_loadavg(4) >= room) return static_cast<int>(room);
+  long long left = limit;
+  for (const std::string& name : list_directory("/proc")) {
+    struct stat tasks{};
+    // The directory has a link for each thread, besides the usual two.
+    if (is_digit(name.front()) && ::stat(text("/proc/{}/task", name).c_str(), &tasks) == 0 &&
+        tasks.st_uid == ::getuid())
+      left -= static_cast<long long>(tasks.st_nlink) - 2;
+  }
+  return static_cast<int>(std::min(room, left));
+}
 
 void fail_writes_past_size_limit() {
   // Unlike SIG_IGN, a handler does not survive exec.

@@ -49,7 +49,7 @@ class WindowsProcessTree final : public ProcessTree {
         const OpenProcessFacts* facts = facts_of(process);
         if (facts == nullptr || is_shared_server(facts->name) || has_ended(facts->handle.get())) continue;
         if (parent) samples[*parent].has_children = true;
-        if (leave_out && leave_out(process)) continue;
+        if (leave_out && leave_out(process, parent)) continue;
         samples.push_back({.id = process, .parent = parent, .birth = facts->birth, .name = facts->name});
         if (detail != Detail::kNamesOnly) read_usage(samples.back(), facts->handle.get());
       }
@@ -76,6 +76,8 @@ class WindowsProcessTree final : public ProcessTree {
 
   std::vector<std::string> arguments(ProcessId process) override { return arguments_of(process); }
   std::string directory(ProcessId process) override { return directory_of(process); }
+  // Windows does not tell which handles of another process are pipes.
+  std::vector<PipeEnd> pipes(ProcessId /*process*/) override { return {}; }
 
  private:
   const OpenProcessFacts* facts_of(ProcessId process) {

@@ -100,6 +100,8 @@ std::optional<Bytes> address_space_limit() { return std::nullopt; }
 
 int open_file_limit() { return 1 << 20; }
 
+int room_for_processes(int wanted) { return wanted; }
+
 void fail_writes_past_size_limit() {}
 
 // It moves in steps of 16 ms, so it is right only on average.

@@ -1,13 +1,13 @@
-// What follows for the governor where parking means the system's page file, as on Windows.
+// What follows for the budget where parking means the system's page file, as on Windows.
 
 #pragma once
 
-#include "memninja/governor/shared_budget.hpp"
+#include "memninja/sched/budget.hpp"
 
 namespace memninja {
 
 /// Where there is no limit on commit, it changes nothing.
-class PageFileWatch {
+class CommitWatch {
  public:
   /// Both figures must be of the same moment.
   void observe(const MemoryReading& reading, const Holdings& holdings, Seconds now, const Policy& policy);

@@ -1,16 +1,12 @@
 // Each limit gives a budget, and the lowest counts. Where builds compete, the one with the oldest job goes first.
 
-#include "memninja/governor/shared_budget.hpp"
+#include "memninja/sched/budget.hpp"
 
 #include <algorithm>
 
 namespace memninja {
 
 namespace {
-
-/// A build that has been silent for this long is suspended, and what it holds is simply not ours.
-constexpr Seconds kSilenceOfSuspendedBuild = 3;
-constexpr Bytes kMostRoomForCode = 96 * kMiB;
 
 /// One limit, and the other builds under it.
 struct Share {
@@ -21,23 +17,24 @@ struct Share {
   bool has_older_build = false;
   bool has_younger_build = false;
 
-  void add_build(const RegistryEntry& other, const RegistryEntry& self, Seconds now) {
-    if (now - other.updated > kSilenceOfSuspendedBuild) return;
+  void add_build(const RegistryEntry& other, const RegistryEntry& self, Seconds now, const Policy& policy) {
+    // A build that has missed a sample is suspended, and what it holds is simply not ours.
+    if (now - other.updated > policy.standstill + policy.turn) return;
     held_by_builds += other.held;
-    if (other.oldest_start == RegistryEntry::kNever) return;
+    if (other.oldest_start == RegistryEntry::kNever || !policy.follows(MemoryRule::kOlderBuildFirst)) return;
     const bool is_older = std::pair(other.oldest_start, other.process) < std::pair(self.oldest_start, self.process);
     (is_older ? has_older_build : has_younger_build) = true;
     if (is_older) promised = std::max(promised, other.growth);
   }
 };
 
-Share share_of_cap(const RegistryEntry& self, const std::vector<RegistryEntry>& others, Seconds now,
+Share share_of_cap(const RegistryEntry& self, std::span<const RegistryEntry> others, Seconds now,
                    const Policy& policy) {
   Share share{.brake = self.cap};
   for (const RegistryEntry& other : others) {
     if (other.cap_id != self.cap_id) continue;
     share.brake -= other.held;
-    share.add_build(other, self, now);
+    share.add_build(other, self, now, policy);
   }
   // The figure may stand for a limit that memninja cannot see, so it gets the same headroom.
   share.brake -= policy.headroom_under(self.cap);
@@ -48,9 +45,10 @@ Share share_of_cap(const RegistryEntry& self, const std::vector<RegistryEntry>& 
 }  // namespace
 
 Budget work_out_budget(const MemoryReading& reading, const Holdings& holdings, const RegistryEntry& self,
-                       const std::vector<RegistryEntry>& others, Seconds now, const Policy& policy, bool can_park) {
+                       std::span<const RegistryEntry> others, Seconds now, const Policy& policy, bool can_park) {
   const bool by_commit = !can_park && reading.limits_commit();
-  Budget budget{.view = {.can_swap = reading.can_swap && !by_commit,
+  Budget budget{.view = {.can_park = can_park,
+                         .can_swap = reading.can_swap && !by_commit,
                          .kills_everything = reading.kills_everything,
                          .thrashed_for = reading.thrashed_for}};
   MemoryView& view = budget.view;
@@ -69,10 +67,11 @@ Budget work_out_budget(const MemoryReading& reading, const Holdings& holdings, c
     const Bytes own = holdings.resident - (level.is_commit ? 0 : holdings.outside_ram);
     const Bytes ceiling = own + level.free();
     Share share{.brake = ceiling - policy.headroom_under(level.limit)};
-    share.budget = share.brake - std::max(policy.lead_under(level.limit),
-                                          std::min({holdings.mapped, kMostRoomForCode, level.limit / 10}));
+    share.budget = share.brake -
+                   std::max(policy.lead_under(level.limit),
+                            std::min({holdings.mapped, policy.largest_burst, scaled(level.limit, policy.tolerance)}));
     for (const RegistryEntry& other : others) {
-      if (std::ranges::find(other.levels, level.id) != other.levels.end()) share.add_build(other, self, now);
+      if (std::ranges::find(other.levels, level.id) != other.levels.end()) share.add_build(other, self, now, policy);
     }
     const bool is_only_slowing = by_commit && !level.is_commit;
     if (is_only_slowing) share.brake = kUnlimited;
@@ -82,6 +81,7 @@ Budget work_out_budget(const MemoryReading& reading, const Holdings& holdings, c
     if (ceiling > view.ceiling) continue;
     view.ceiling = ceiling;
     view.limit = level.limit;
+    view.in_files = level.in_files;
     view.foreign = std::max<Bytes>(level.used - own - level.in_files - share.held_by_builds, 0);
     budget.source = level.source;
   }

@@ -1,29 +1,35 @@
-// Governors on a fake machine with 1 GiB.
+// Governors on a simulated machine with 1 GiB.
 
 #pragma once
 
 #include <list>
 
-#include "fake_machine.hpp"
+#include "memninja/sim/machine.hpp"
 #include "support.hpp"
 
 namespace memninja {
 
-struct Builds {
-  explicit Builds(FakeMachine given = {}) : machine(std::move(given)) {}
+inline void add_ready_job(Governor& governor, JobSpec spec) {
+  const JobId job = governor.add(std::move(spec));
+  governor.with_jobs([&](JobTable& jobs) { jobs.make_ready(job); });
+}
 
-  FakeMachine machine;
+/// Parking and restoring take no time here.
+struct Builds {
+  explicit Builds(SimulatedMachine given = {}) : machine(std::move(given)) {}
+
+  SimulatedMachine machine;
   std::list<Governor> governors;
   ProcessId first_build = machine.spawn({"memninja"});
   Governor& governor = add_build(first_build);
 
   Governor& add_build(ProcessId self, const std::optional<MemoryCap>& cap = {}) {
-    return governors.emplace_back(machine.platform(self), Scheduler::Machine{8}, cap);
+    return governors.emplace_back(machine.platform(self), Controller::Machine{8, 8}, cap);
   }
 
   /// Starts a job whose one process has that name and size.
   ProcessId start(Governor& build, const std::string& program, Bytes mib, JobClass job_class = JobClass::kCompiler) {
-    build.make_ready(build.add({.job_class = job_class, .is_plain = job_class == JobClass::kCompiler}));
+    add_ready_job(build, {.job_class = job_class, .is_plain = job_class == JobClass::kCompiler});
     const std::vector<Decision> starts = build.start_jobs(1);
     REQUIRE(starts.size() == 1);
     const ProcessId process = machine.spawn({program});

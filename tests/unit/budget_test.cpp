@@ -1,6 +1,6 @@
 // How limits and other builds make a budget.
 
-#include "memninja/governor/shared_budget.hpp"
+#include "memninja/sched/budget.hpp"
 
 #include "support.hpp"
 

@@ -2,16 +2,37 @@
 
 #pragma once
 
-#include <string>
-#include <vector>
+#include <array>
+#include <span>
 
-#include "memninja/governor/build_registry.hpp"
-#include "memninja/platform/process_control.hpp"
-#include "memninja/platform/system_memory.hpp"
+#include "memninja/base/machine_facts.hpp"
 #include "memninja/sched/inputs.hpp"
 #include "memninja/sched/policy.hpp"
 
 namespace memninja {
+
+/// What one build tells the others about itself. This is also its layout in the file of the `BuildRegistry`.
+struct RegistryEntry {
+  static constexpr Seconds kNever = 1e300;
+
+  std::int64_t process = 0;
+  Seconds updated = 0;
+  Bytes held = 0;
+  /// How much younger builds are to leave free for it.
+  Bytes growth = 0;
+  /// Version 1 of the file has these two fields, which say that the build waits for nothing.
+  Bytes unused_amount = 0;
+  Seconds unused_time = kNever;
+  /// When its oldest job that holds real memory started.
+  Seconds oldest_start = kNever;
+  /// The user's figure, if any, and the id under which builds share it.
+  Bytes cap = 0;
+  std::uint64_t cap_id = 0;
+  /// The ids of the limits that it is under. The machine's is 0, like unused places.
+  std::array<std::uint64_t, 7> levels{};
+
+  [[nodiscard]] ProcessId id() const { return ProcessId::at(static_cast<std::size_t>(process)); }
+};
 
 /// What this build's processes hold.
 struct Holdings {
@@ -36,7 +57,7 @@ struct Budget {
 /// `self` is this build's own entry, and `now` is by the clock that all builds share. Limits on commit count only
 /// where nothing can be parked. Jobs are then ended to make room under those, and only held to make room in RAM.
 Budget work_out_budget(const MemoryReading& reading, const Holdings& holdings, const RegistryEntry& self,
-                       const std::vector<RegistryEntry>& others, Seconds now, const Policy& policy = {},
+                       std::span<const RegistryEntry> others, Seconds now, const Policy& policy = {},
                        bool can_park = true);
 
 }  // namespace memninja
