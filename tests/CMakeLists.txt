@@ -4,6 +4,8 @@ target_link_libraries(unit-tests PRIVATE memninja_cli uses::DOCTEST uses::JSON u
 target_compile_definitions(unit-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The tests' own code needs no speed, and is slow to optimise.
 target_compile_options(unit-tests PRIVATE -O0)
+# Under clang, older releases of doctest include <ciso646>, which libstdc++ warns of.
+target_compile_options(unit-tests PRIVATE -Wno-cpp)
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${MEMNINJA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit COMMAND unit-tests)

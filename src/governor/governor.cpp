@@ -47,7 +47,8 @@ void Governor::sample() {
   const Seconds began_cpu = platform_.cpu_clock();
   other_builds_ = registry_.other_builds();
   const MemoryView& view = controller_.budget().view;
-  sampler_.sample({now(), other_builds_, has_swap_, view.can_park, controller_.load().was_short, [this] {
+  sampler_.sample({now(), other_builds_, has_swap_, view.can_park,
+                   controller_.load().was_short || controller_.load().holds_any, [this] {
                      if (now() >= controller_.pacing().next_check()) step();
                    }});
   platform_.memory.set_process_count(sampler_.usage().size());

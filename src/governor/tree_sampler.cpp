@@ -114,15 +114,7 @@ void TreeSampler::sample(const Request& request) {
   for (const ProcessSample& sample : samples) {
     Process* parent = sample.parent ? found[*sample.parent] : nullptr;
     Process& process = *found.emplace_back(&identify(sample, parent, request.now));
-    // A process that is in the middle of starting a program may be about to begin a job of its own.
-    const bool is_unknown = watched_ && process.name.empty();
-    const JobId id = process.own_job     ? process.own_job
-                     : parent == nullptr ? roots.at(sample.id)
-                     : is_unknown        ? JobId()
-                                         : parent->usage.job;
-    if (process.usage.job != id && process.usage.job) forget(process);
-    process.usage.job = id;
-    if (process.own_job) parent->usage.has_inner_job = true;
+    const JobId id = assign_job(process, parent, parent == nullptr ? roots.at(sample.id) : parent->usage.job);
     if (!id) continue;
     classify(process, parent, jobs_.at(id));
     measure(process, sample, jobs_.at(id), request);
@@ -144,6 +136,15 @@ void TreeSampler::sample(const Request& request) {
   for (const Process* process : found) {
     if (process->usage.job) usage_.push_back(process->usage);
   }
+}
+
+JobId TreeSampler::assign_job(Process& process, Process* parent, JobId inherited) {
+  // A process that is in the middle of starting a program may be about to begin a job of its own.
+  const bool is_unknown = watched_ && process.name.empty();
+  const JobId id = process.own_job ? process.own_job : is_unknown ? JobId() : inherited;
+  if (process.usage.job != id && process.usage.job) forget(process);
+  if (process.own_job && parent != nullptr) parent->usage.has_inner_job = true;
+  return process.usage.job = id;
 }
 
 TreeSampler::Process& TreeSampler::identify(const ProcessSample& sample, const Process* parent, Seconds now) {
@@ -206,8 +207,8 @@ void TreeSampler::measure(Process& process, const ProcessSample& sample, Job& jo
   }
   // While pieces are on their way, the two figures are not of the same moment. The sum cannot have changed.
   const Bytes moved = std::max<Bytes>(usage.size() - resident, 0);
-  usage.parked = state.is_moving ? moved : state.parked;
-  usage.paged = paging.is_moving ? moved : paging.moved;
+  usage.paged = paging.is_moving && !state.is_moving ? moved : paging.moved;
+  usage.parked = state.is_moving ? std::max<Bytes>(moved - usage.paged, 0) : state.parked;
   usage.resident = resident;
   usage.program = process.program;
   usage.cpu_time = sample.cpu_time;
@@ -221,7 +222,8 @@ void TreeSampler::measure(Process& process, const ProcessSample& sample, Job& jo
   usage.can_page = request.can_park && process.is_compiler && usage.role != Role::kConsole && !process.refuses_paging;
   usage.can_hold = state.is_held && (request.can_park ? usage.can_hold : process.may_be_seen_held());
   usage.refuses_parking = (usage.refuses_parking || (!state.obstacle.empty() && !state.can_park_more)) && !paging.is_on;
-  usage.can_park = request.can_park && state.can_park_more && !usage.refuses_parking && !paging.is_on;
+  usage.can_park =
+      request.can_park && state.can_park_more && !usage.refuses_parking && !paging.is_on && !paging.is_moving;
   take_note(process, state, paging);
   if (job.ended_at && request.now > *job.ended_at + policy_.time_to_die) control_.end(sample.id, true);
 

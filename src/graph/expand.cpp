@@ -2,6 +2,8 @@
 
 #include "memninja/graph/expand.hpp"
 
+#include <ranges>
+
 #include "memninja/base/error.hpp"
 #include "memninja/base/shell_words.hpp"
 
@@ -32,9 +34,9 @@ class Expander {
 
  private:
   bool append_binding(std::string_view name) {
-    for (auto binding = edge_.bindings.rbegin(); binding != edge_.bindings.rend(); ++binding) {
-      if (binding->name != name) continue;
-      out_ += binding->value;
+    for (const auto& binding : edge_.bindings | std::views::reverse) {
+      if (binding.name != name) continue;
+      out_ += binding.value;
       return true;
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include "memninja/plan/plan.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "memninja/base/error.hpp"
@@ -202,12 +203,12 @@ Table<EdgeId, double> Plan::chains_after(const std::function<double(EdgeId)>& co
   Table<EdgeId, double> including;
   after.grow(graph_.edges.size());
   including.grow(graph_.edges.size());
-  for (auto edge = order_.rbegin(); edge != order_.rend(); ++edge) {
-    for (const NodeId output : graph_.edges[*edge].outputs) {
+  for (const EdgeId edge : order_ | std::views::reverse) {
+    for (const NodeId output : graph_.edges[edge].outputs) {
       for_each_waiter(output,
-                      [&](const Waiter& waiter) { after[*edge] = std::max(after[*edge], including[waiter.edge]); });
+                      [&](const Waiter& waiter) { after[edge] = std::max(after[edge], including[waiter.edge]); });
     }
-    including[*edge] = after[*edge] + (graph_.edges[*edge].phony ? 0 : cost(*edge));
+    including[edge] = after[edge] + (graph_.edges[edge].phony ? 0 : cost(edge));
   }
   return after;
 }

@@ -2,6 +2,7 @@
 
 #include "memninja/platform/disk.hpp"
 
+#include <ranges>
 #include <vector>
 
 #include "memninja/base/error.hpp"
@@ -15,7 +16,7 @@ void Disk::make_parent_directories(std::string_view path) {
   for (auto parent = parent_path(path); !parent.empty() && mtime(parent) == 0; parent = parent_path(parent)) {
     absent.push_back(parent);
   }
-  for (auto parent = absent.rbegin(); parent != absent.rend(); ++parent) make_directory(*parent);
+  for (const auto& parent : absent | std::views::reverse) make_directory(parent);
 }
 
 void Disk::replace(std::string_view path, std::string_view suffix, std::string_view content) {

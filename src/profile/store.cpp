@@ -54,6 +54,7 @@ constexpr const char* kDeleteSameBytes = "DELETE FROM runs WHERE " MEMNINJA_SAME
 /// A curve is stored as one 32-bit count of KiB for each step.
 std::string pack(const Curve& curve) {
   std::vector<std::uint32_t> kib;
+  kib.reserve(curve.steps.size());
   for (const Bytes step : curve.steps)
     kib.push_back(static_cast<std::uint32_t>(std::clamp<Bytes>(step / kKiB, 0, UINT32_MAX)));
   return {reinterpret_cast<const char*>(kib.data()), kib.size() * sizeof(std::uint32_t)};

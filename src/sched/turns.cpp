@@ -30,8 +30,8 @@ ProcessId Turns::update(ProcessTable& table, Seconds now, bool is_excused, const
   for (Process& process : processes) {
     if (stands_still && !process.is_held()) process.demoted = now;
     const Seconds longest = !process.is_compiler() ? policy.turn : another_kind_runs ? policy.longest_hold : now;
-    const bool is_due =
-        stands_still || (now - process.held_since > longest && policy.follows(MemoryRule::kRegularTurns));
+    const bool is_due = stands_still || (now - process.held_since > longest && process.reason != Reason::kFiles &&
+                                         policy.follows(MemoryRule::kRegularTurns));
     // A build tool would start very many jobs in one turn.
     if (process.is_held() && is_due && !process.usage.is_build_tool &&
         (next == nullptr || process.held_since < next->held_since))

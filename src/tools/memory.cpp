@@ -61,8 +61,8 @@ void print_memory_json(const MemoryReport& report, bool with_stages) {
 }
 
 void print_memory_table(const MemoryReport& report) {
-  const auto row = [&](auto peak, auto change, auto time, auto held, auto parked, auto runs, auto process,
-                       auto output) {
+  const auto row = [&](const auto& peak, const auto& change, const auto& time, const auto& held, const auto& parked,
+                       const auto& runs, const auto& process, const auto& output) {
     print(text("{:>10}{} {:>9} {:>9} {:>9} {:>4}  {:<15} {}\n", peak, report.baseline ? text(" {:>7}", change) : "",
                time, held, parked, runs, process, output));
   };

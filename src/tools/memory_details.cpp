@@ -47,7 +47,7 @@ void print_job_details(const RecordedJob& job) {
              format_duration(job.curve.duration), job.succeeded() ? "" : ", and it did not finish",
              printable(job.command)));
   print_chart(job.curve);
-  const auto row = [](auto peak, auto time, auto stage, auto architecture) {
+  const auto row = [](const auto& peak, const auto& time, const auto& stage, const auto& architecture) {
     print(text("{:>10} {:>12}  {:<12} {}\n", peak, time, stage, architecture));
   };
   print("\n");

@@ -1,6 +1,7 @@
 // `-t profiles`: list, forget, export and import.
 
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -58,12 +59,12 @@ void keep_only_project(std::vector<Profile>& profiles, Disk& disk, const std::st
 void keep_only_latest(std::vector<Profile>& profiles) {
   std::set<std::pair<KeyPart, std::string>> seen;
   std::vector<Profile> latest;
-  for (auto profile = profiles.rbegin(); profile != profiles.rend(); ++profile) {
-    const JobKey& key = profile->key;
+  for (auto& profile : profiles | std::views::reverse) {
+    const JobKey& key = profile.key;
     // Where the project has no name, the same place may stand for several files.
-    if (key.project.starts_with('(') || !profile->run.complete ||
+    if (key.project.starts_with('(') || !profile.run.complete ||
         seen.emplace(KeyPart{key.place, key.flags, key.variant}, key.project).second)
-      latest.push_back(std::move(*profile));
+      latest.push_back(std::move(profile));
   }
   profiles.assign(std::make_move_iterator(latest.rbegin()), std::make_move_iterator(latest.rend()));
 }

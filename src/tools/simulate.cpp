@@ -61,7 +61,7 @@ void print_predictions_json(const Predictions& all, const BuildRecord& record) {
 }
 
 void print_predictions_table(const Predictions& all, const ReportSubject& subject) {
-  const auto line = [](auto memory, auto slots, auto cold, auto warm) {
+  const auto line = [](const auto& memory, const auto& slots, const auto& cold, const auto& warm) {
     print(text("{:>10} {:>5} {:>14} {:>14}\n", memory, slots, cold, warm));
   };
   const auto time = [](std::optional<Seconds> seconds) { return seconds ? format_duration(*seconds) : "does not fit"; };

@@ -36,7 +36,7 @@ def test_temporary_files_in_a_tmpfs_do_not_pile_up(project, limits):
         write = f"for part in $(seq 20); do head -c 5M /dev/zero >> {shared}/$$; sleep 0.05; done"
         project.write("slow/c++", f'#!/bin/sh\n{write}\nrm {shared}/$$\nexec ./c++ "$@"\n', executable=True)
         project.hogs(6, 20, 5, 5, program="slow/c++")
-        assert "0 retries" in project.finishes_under(300, "-j6")
+        assert "retrying" not in project.finishes_under(300, "-j6")
     assert project.is_complete()
 
 

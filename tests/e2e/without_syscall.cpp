@@ -18,6 +18,7 @@ int main(int argc, char** argv) {
   unsigned number = 0;
   unsigned low = 0;
   unsigned high = ~0U;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): only tests call it.
   if (std::sscanf(argv[1], "%u:%u:%u", &number, &low, &high) < 1) return 2;
   std::array<sock_filter, 7> steps = {{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),

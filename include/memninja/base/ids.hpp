@@ -18,7 +18,6 @@ struct Id {
 
   static constexpr Id at(std::size_t index) { return {static_cast<std::uint32_t>(index)}; }
   constexpr explicit operator bool() const { return value != kNone; }
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implied comparison with 0 for a pointer.
   constexpr auto operator<=>(const Id&) const = default;
 };
 

@@ -56,7 +56,7 @@ class TreeSampler {
     std::span<const RegistryEntry> other_builds{};
     bool with_swap = false;
     bool can_park = true;
-    /// Finding out which processes feed each other takes time, and matters only when memory is short.
+    /// Finding out which processes feed each other takes time, and matters only when some may be held.
     bool with_pipes = false;
     /// It is called before each process is measured, and may hold processes.
     std::function<void()> meanwhile = [] {};
@@ -134,6 +134,7 @@ class TreeSampler {
   /// The first process of each job, and the compilers that sccache's daemon runs for one.
   std::map<ProcessId, JobId> find_roots(Seconds now);
   Process& identify(const ProcessSample& sample, const Process* parent, Seconds now);
+  JobId assign_job(Process& process, Process* parent, JobId inherited);
   void classify(Process& process, const Process* parent, const Job& job);
   void measure(Process& process, const ProcessSample& sample, Job& job, const Request& request);
   void take_note(Process& process, const ProcessControl::State& state, const ProcessControl::Paging& paging);

@@ -58,7 +58,7 @@ Launched launch_shell(const Launch& launch) {
   sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &mask);
   volatile int error = 0;
-  const pid_t child = ::vfork();
+  const pid_t child = ::vfork();  // NOLINT(bugprone-unsafe-functions): the child sets what posix_spawn cannot.
   if (child == 0) become_shell(launch, const_cast<char* const*>(arguments.data()), score, error);
   if (child < 0) error = errno;
   ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
