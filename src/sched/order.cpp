@@ -28,7 +28,6 @@ auto rank_of(const Round& round, const Process& process) {
 struct Allotment {
   Outlook booked{};
   Capacity left{};
-  double cores_left = 0;
   /// A critical job runs more than one process.
   bool has_critical_job = false;
   std::set<const RunningJob*> compiling_jobs{};
@@ -39,7 +38,8 @@ struct Allotment {
 /// A group's needs, beyond the memory that cannot be taken from it anyway.
 struct Needs {
   Outlook memory{};
-  double cores = 0;
+  /// How many of its processes are nearly always runnable.
+  int cores = 0;
   bool compiles = false;
 };
 
@@ -73,7 +73,7 @@ Outlook outlook_of(const Round& round, const Process& process, Seconds horizon) 
 Needs needs_of(const Round& round, std::span<Process* const> group, Seconds horizon) {
   Needs needs;
   for (const Process* process : group) {
-    needs.cores += process->demand;
+    needs.cores += process->demand > 1 - 2 * round.policy.tolerance ? 1 : 0;
     needs.compiles = needs.compiles || (process->is_compiler() && process->is_worker());
     const Bytes fixed = fixed_part(round, *process);
     for (auto [sum, step] : std::views::zip(needs.memory, outlook_of(round, *process, horizon)))
@@ -121,7 +121,7 @@ Reason reason_for(const Round& round, const Process& process, const Needs& needs
     return allotment.has_critical_job && allotment.left.slots <= 0 ? Reason::kNoSlot : Reason::kFits;
   if (adds_files(round, process)) return Reason::kFiles;
   const bool lacks_core =
-      allotment.cores_left < std::min(needs.cores, 1.0) / 2 && policy.follows(MemoryRule::kCoreLimit);
+      needs.cores > 0 && allotment.left.cores <= 0 && policy.follows(MemoryRule::kCoreLimit);
   return lacks_core || (allotment.left.slots <= 0 && policy.follows(MemoryRule::kSlotLimit)) ? Reason::kNoCore
                                                                                              : Reason::kFits;
 }
@@ -150,7 +150,7 @@ void allot(Round& round, std::span<Process* const> group, Seconds horizon, Allot
   allotment.left.job_slots -= needs_slot || !allotment.is_extra(best) ? 1 : 0;
   allotment.has_critical_job = allotment.has_critical_job || (best.job->is_critical && allotment.is_extra(best));
   --allotment.left.slots;
-  allotment.cores_left -= needs.cores;
+  allotment.left.cores -= needs.cores;
   allotment.compiling_jobs.insert(best.job);
 }
 
@@ -186,7 +186,7 @@ void line_up(Round& round) {
 }
 
 void choose_who_runs(Round& round, const Capacity& capacity) {
-  Allotment allotment{.left = capacity, .cores_left = static_cast<double>(capacity.cores)};
+  Allotment allotment{.left = capacity};
   allotment.booked.fill(std::ranges::fold_left(
       round.line, Bytes{0}, [&](Bytes sum, const Process* process) { return sum + fixed_part(round, *process); }));
   const Seconds horizon = horizon_of(round);

@@ -3,6 +3,7 @@
 #include "memninja/sched/process_table.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <stdexcept>
 #include <utility>
@@ -57,11 +58,9 @@ void ProcessTable::update(Process& process, const ProcessUsage& usage, Seconds e
     process.cpu_mark = usage.cpu_time;
     process.size_mark = usage.size();
   }
-  const bool was_large = process.is_large;
-  process.is_large = was_large || usage.size() >= policy_.small_process;
+  process.is_large = process.is_large || usage.size() >= policy_.small_process;
   if (process.is_large && process.last_progress == now_) last_progress_ = now_;
-  if (!process.is_held())
-    process.demand += ((usage.is_runnable ? 1 : 0) - process.demand) * (was_large ? 2 * policy_.tolerance : 1);
+  process.demand = std::lerp(process.demand, usage.is_runnable ? 1 : 0, std::min(elapsed / policy_.turn / (2 * policy_.tolerance), 1.0));
 
   RunningJob& job = *process.job;
   if (process.is_large && process.program != usage.program)
