@@ -22,7 +22,10 @@ Controller::Controller(const Machine& machine, const RegistryEntry& self, const 
 Controller::Step Controller::step(Seconds now, const Readings& readings) {
   const std::optional<Sample>& sample = readings.sample;
   const Bytes free = readings.memory.tightest().free();
-  const Bytes unseen = pacing_.check(now, free, readings.runnable_threads);
+  const Bytes growth = pacing_.check(now, free, readings.runnable_threads);
+  // Those that a quick check has stopped go on after a sample, if they are not really past the brake.
+  const Bytes unseen = sample && load_.is_braking ? 0 : growth;
+  const bool was_braking = load_.is_braking;
   if (sample) {
     if (sample->holdings.resident < scaled(holdings_.resident, policy_.tolerance)) collapsed_at_ = now;
     holdings_ = sample->holdings;
@@ -42,7 +45,7 @@ Controller::Step Controller::step(Seconds now, const Readings& readings) {
                      load_.holds_any || load_.is_paging || has_widened, load_.resident});
   }
   // Only a sample shows when those can go on that the brake has stopped.
-  if (load_.is_braking) pacing_.hurry();
+  if (load_.is_braking) was_braking ? pacing_.hurry() : pacing_.sample_at(now);
   update_own_entry(now, readings.clock_offset);
   table_.events.append_range(jobs_.take_announcements());
   const bool may_get_short =

@@ -120,8 +120,7 @@ Reason reason_for(const Round& round, const Process& process, const Needs& needs
   if (!round.load.was_short)
     return allotment.has_critical_job && allotment.left.slots <= 0 ? Reason::kNoSlot : Reason::kFits;
   if (adds_files(round, process)) return Reason::kFiles;
-  const bool lacks_core =
-      needs.cores > 0 && allotment.left.cores <= 0 && policy.follows(MemoryRule::kCoreLimit);
+  const bool lacks_core = needs.cores > 0 && allotment.left.cores <= 0 && policy.follows(MemoryRule::kCoreLimit);
   return lacks_core || (allotment.left.slots <= 0 && policy.follows(MemoryRule::kSlotLimit)) ? Reason::kNoCore
                                                                                              : Reason::kFits;
 }

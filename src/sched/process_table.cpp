@@ -60,7 +60,8 @@ void ProcessTable::update(Process& process, const ProcessUsage& usage, Seconds e
   }
   process.is_large = process.is_large || usage.size() >= policy_.small_process;
   if (process.is_large && process.last_progress == now_) last_progress_ = now_;
-  process.demand = std::lerp(process.demand, usage.is_runnable ? 1 : 0, std::min(elapsed / policy_.turn / (2 * policy_.tolerance), 1.0));
+  process.demand = std::lerp(process.demand, usage.is_runnable ? 1 : 0,
+                             std::min(elapsed / policy_.turn / (2 * policy_.tolerance), 1.0));
 
   RunningJob& job = *process.job;
   if (process.is_large && process.program != usage.program)

@@ -47,7 +47,7 @@ Bytes end_jobs_from_the_back(Round& round, Bytes excess) {
   return leaving;
 }
 
-/// Paging cannot be undone, so it begins only for the first in line, and only when a sample shows the need.
+/// Only the first in line begins to be paged.
 Process* process_to_page(const Round& round, bool may_begin) {
   Process* largest = nullptr;
   for (Process* process : round.line) {
@@ -73,6 +73,7 @@ bool make_room(Round& round, bool awaits_other_build) {
   const MemoryView& memory = round.memory;
   Bytes needed = round.table.resident();
   Bytes leaving = 0;
+  Bytes reclaimable = 0;
   bool is_paging_for_first = false;
   for (const Process* process : round.line) {
     const ProcessUsage& usage = process->usage;
@@ -83,6 +84,8 @@ bool make_room(Round& round, bool awaits_other_build) {
     } else if (usage.can_park) {
       leaving += std::clamp<Bytes>(process->parking_goal - usage.parked, 0, usage.resident);
     }
+    if (!round.is_first(*process) && round.parks(*process) && round.can_reclaim(*process))
+      reclaimable += usage.resident + (process->should_run() ? usage.parked : 0);
     is_paging_for_first = is_paging_for_first || (usage.is_paging_out && (process != round.first || !usage.is_paged));
   }
   leaving += park_from_the_back(round, needed - leaving - memory.budget);
@@ -92,7 +95,9 @@ bool make_room(Round& round, bool awaits_other_build) {
   const Bytes excess = needed + round.unseen - leaving - room;
   const Process* paged =
       excess > 0 ? process_to_page(round, leaving == 0 && !awaits_other_build && !memory.can_swap) : nullptr;
-  if (paged != nullptr && (paged->usage.is_paged || (round.is_fresh && !paged->usage.is_moving)))
+  // Paging cannot be undone, so it begins only when a sample shows that parking all others would not be enough.
+  const bool may_begin = paged != nullptr && round.is_fresh && !paged->usage.is_moving && excess > reclaimable;
+  if (paged != nullptr && (paged->usage.is_paged || may_begin))
     round.table.order(Action::kPage, Reason::kTooBig, *paged,
                       excess + std::max(scaled(room, round.policy.headroom), round.policy.small_process));
   // A paged process stands still for each move by itself, and goes on sooner than it would after a hold.

@@ -121,6 +121,12 @@ TEST_CASE("a governor that waits for a core brakes early enough") {
   CHECK(simulate(jobs, without(MemoryRule::kEarlyBrake, machine)).kernel_kills > 0);
 }
 
+TEST_CASE("a compiler that fits alone is never paged, however fast all of them grow") {
+  const std::vector jobs(8, job_with(ramp(150 * kMiB, 0.3)));
+  CHECK(count_decisions(Action::kPage, jobs, {.limit = 500 * kMiB, .slots = 8, .cores = 8, .delays = late_by(0.02)}) ==
+        0);
+}
+
 TEST_CASE("temporary files in memory do not pile up") {
   SimJob job = job_with({2, {500 * kMiB}}, 5);
   job.threads = 1;

@@ -37,6 +37,7 @@ class Pacing {
   void expect_growth(Seconds now, Bytes room);
   /// Brings it forward as far as its cost allows.
   void hurry();
+  void sample_at(Seconds time) { next_sample_ = time; }
 
  private:
   int cores_;
