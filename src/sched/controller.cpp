@@ -22,9 +22,7 @@ Controller::Controller(const Machine& machine, const RegistryEntry& self, const 
 Controller::Step Controller::step(Seconds now, const Readings& readings) {
   const std::optional<Sample>& sample = readings.sample;
   const Bytes free = readings.memory.tightest().free();
-  const Bytes growth = pacing_.check(now, free, readings.runnable_threads);
-  // Those that a quick check has stopped go on after a sample, if they are not really past the brake.
-  const Bytes unseen = sample && load_.is_braking ? 0 : growth;
+  const Bytes unseen = pacing_.check(now, free, readings.runnable_threads);
   const bool was_braking = load_.is_braking;
   if (sample) {
     if (sample->holdings.resident < scaled(holdings_.resident, policy_.tolerance)) collapsed_at_ = now;
