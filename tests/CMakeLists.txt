@@ -9,6 +9,10 @@ target_compile_options(unit-tests PRIVATE -Wno-cpp)
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${MEMNINJA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit COMMAND unit-tests)
+if(MEMNINJA_SANITIZE)
+  # A simulated build takes far longer there.
+  set_tests_properties(unit PROPERTIES ENVIRONMENT SEEDS=10)
+endif()
 
 # Without libFuzzer it is only compiled, which keeps it in step with the readers.
 if(MEMNINJA_SANITIZE MATCHES fuzzer)

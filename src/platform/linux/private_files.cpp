@@ -13,6 +13,7 @@
 
 #include "descriptor.hpp"
 #include "memninja/base/environment.hpp"
+#include "memninja/base/format.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/platform/disk.hpp"
 

@@ -20,6 +20,7 @@
 #include "memninja/base/error.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
+#include "memninja/platform/disk.hpp"
 
 namespace memninja {
 
