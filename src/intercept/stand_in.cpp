@@ -8,6 +8,7 @@
 #include "memninja/base/file_path.hpp"
 #include "memninja/base/path.hpp"
 #include "memninja/base/strings.hpp"
+#include "memninja/platform/disk.hpp"
 #include "memninja/platform/private_files.hpp"
 #include "memninja/platform/process_tree.hpp"
 #include "memninja/platform/system.hpp"
