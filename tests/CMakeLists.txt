@@ -8,10 +8,12 @@ target_compile_options(unit-tests PRIVATE -O0)
 target_compile_options(unit-tests PRIVATE -Wno-cpp)
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${MEMNINJA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-add_test(NAME unit COMMAND unit-tests)
 if(MEMNINJA_SANITIZE)
-  # A simulated build takes far longer there.
-  set_tests_properties(unit PROPERTIES ENVIRONMENT SEEDS=10)
+  # Whole simulated builds take minutes there, so it plays only a few.
+  add_test(NAME unit COMMAND unit-tests --source-file-exclude=*simulator_test* --test-case-exclude=*plenty*,*played*)
+  set_tests_properties(unit PROPERTIES ENVIRONMENT SEEDS=5)
+else()
+  add_test(NAME unit COMMAND unit-tests)
 endif()
 
 # Without libFuzzer it is only compiled, which keeps it in step with the readers.
