@@ -66,5 +66,8 @@ def write_package(project, back_end, suffix=".cpp", with_ninja=True):
         project.write(name, text)
     # nvcc needs much more for the same file.
     depth = "#define DEPTH 6\n" if suffix == ".cu" else ""
+    # Two of these compiles must not fit in the tests' limit together.
+    more = 'static_assert(Tree<6, 99>::kSize > 0, "");\n' if suffix == ".cpp" else ""
     for number, part in enumerate(PARTS):
-        project.write(part.replace(".cpp", suffix), f"{depth}#define PART {number}\n" + HEAVY_SOURCE.read_text())
+        source = f"{depth}#define PART {number}\n{HEAVY_SOURCE.read_text()}{more}"
+        project.write(part.replace(".cpp", suffix), source)

@@ -137,7 +137,7 @@ class Project:
             self.edge(f"{name}.o", f"{program} {mib} {rise_ms} {hold_ms} {flags} -c {name}.cpp -o {name}.o")
 
     def compiles(self, count, compiler="g++"):
-        """Real compiles, each of about 170 MiB."""
+        """Real compiles, each of about 130 MiB."""
         for number in range(count):
             self.write(f"heavy{number}.cpp", f"#define PART {number}\n" + HEAVY_SOURCE.read_text())
             self.edge(f"heavy{number}.o", f"{compiler} -c heavy{number}.cpp -o heavy{number}.o", f"heavy{number}.cpp")

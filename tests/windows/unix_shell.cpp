@@ -14,6 +14,7 @@
 
 int main() {
   using Spawn = LONG(WINAPI*)(const char* const* arguments, int waits);
+  // NOLINTNEXTLINE(bugprone-casting-through-void): GCC warns of a direct cast between function types.
   const auto spawn = reinterpret_cast<Spawn>(
       reinterpret_cast<void*>(GetProcAddress(GetModuleHandleA("ntdll"), "__wine_unix_spawnvp")));
   // A Linux program cannot write to a pipe of Wine's, so its output goes through a file.

@@ -41,7 +41,7 @@ void Guardian::forget(HANDLE ticket) { send(ticket); }
 
 void Guardian::send(HANDLE ticket) {
   DWORD written = 0;
-  if (ticket != nullptr) ::WriteFile(pipe_.get(), &ticket, sizeof ticket, &written, nullptr);
+  if (ticket != nullptr) ::WriteFile(pipe_.get(), static_cast<const void*>(&ticket), sizeof ticket, &written, nullptr);
 }
 
 // Every held process is in a job object, so there is nothing more to guard.
@@ -53,7 +53,8 @@ std::optional<std::string> serve_as_guardian(std::span<const std::string> argume
   if (arguments.size() != 2 || arguments[0] != Guardian::kName) return std::nullopt;
   std::set<HANDLE> jobs;
   HANDLE job = nullptr;
-  for (DWORD size = 0; ::ReadFile(::GetStdHandle(STD_INPUT_HANDLE), &job, sizeof job, &size, nullptr);) {
+  for (DWORD size = 0;
+       ::ReadFile(::GetStdHandle(STD_INPUT_HANDLE), static_cast<void*>(&job), sizeof job, &size, nullptr);) {
     if (size != sizeof job || jobs.insert(job).second) continue;
     jobs.erase(job);
     ::CloseHandle(job);

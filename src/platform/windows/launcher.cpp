@@ -71,7 +71,8 @@ Launched launch(const Launch& request) {
   startup.lpAttributeList = reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(attributes.data());
   ::InitializeProcThreadAttributeList(startup.lpAttributeList, 2, 0, &size);
   const auto set = [&](DWORD_PTR attribute, HANDLE& handle) {
-    ::UpdateProcThreadAttribute(startup.lpAttributeList, 0, attribute, &handle, sizeof handle, nullptr, nullptr);
+    ::UpdateProcThreadAttribute(startup.lpAttributeList, 0, attribute, static_cast<void*>(&handle), sizeof handle,
+                                nullptr, nullptr);
   };
   HANDLE job = request.job;
   if (job != nullptr) set(kJobListAttribute, job);
