@@ -23,7 +23,7 @@ def test_compiles_finish_however_they_are_started_and_with_no_environment(projec
         way
     ]
     bare = ["env", "-i", "PATH=/usr/bin:/bin", *command]
-    assert project.build_under(300, *bare[1:], tool="env").oom_kills > 0
+    assert project.does_not_survive(300, *bare[1:], tool="env")
     for name in OBJECTS:
         (project / name).unlink(missing_ok=True)
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 from packages import BACK_ENDS, TORCH, write_package
-from rig import MEMNINJA_RUN, environment, run, wait_until
+from rig import MEMNINJA_RUN, Project, environment, run, wait_until
 
 LIMIT_MIB = 330
 PIP = ["pip", "install", "--no-deps", "--target=installed", "."]
 UNISOLATED = [*PIP, "--no-build-isolation"]
 
 
-def install(project, venv, command, mib=LIMIT_MIB, **variables):
+def install(project, venv, command, mib=LIMIT_MIB, how=Project.build_under, **variables):
     for leftover in ("build", "_skbuild", "installed"):
         shutil.rmtree(project / leftover, ignore_errors=True)
     # As on a machine with more cores.
@@ -25,7 +25,7 @@ def install(project, venv, command, mib=LIMIT_MIB, **variables):
         "MAX_JOBS": 4,
         "CXX": "g++",
     } | variables
-    return project.build_under(mib, *command[1:], tool=command[0], **settings)
+    return how(project, mib, *command[1:], tool=command[0], **settings)
 
 
 def was_rescued(done):
@@ -37,8 +37,7 @@ def was_rescued(done):
 @pytest.mark.parametrize("back_end", BACK_ENDS)
 def test_a_back_end(project, venv, limits, back_end):
     write_package(project, BACK_ENDS[back_end])
-    plain = install(project, venv, UNISOLATED)
-    assert plain.returncode != 0 and plain.oom_kills > 0
+    assert install(project, venv, UNISOLATED, how=Project.does_not_survive, seconds=30)
     for command in (PIP, UNISOLATED):
         assert was_rescued(install(project, venv, command, MEMNINJA=1))
         assert was_rescued(install(project, venv, ["memninja-run", *command]))
@@ -69,7 +68,7 @@ def test_a_machine_with_no_ninja_at_all(project, venv, limits):
 def test_a_package_that_builds_with_makefiles(project, venv, limits):
     requirements, module, files = BACK_ENDS["cmake"]
     write_package(project, (requirements, module, files | {"setup.py": files["setup.py"].replace('"-GNinja", ', "")}))
-    assert install(project, venv, UNISOLATED).oom_kills > 0
+    assert install(project, venv, UNISOLATED, how=Project.does_not_survive, seconds=30)
     assert was_rescued(install(project, venv, UNISOLATED, MEMNINJA=1))
 
 

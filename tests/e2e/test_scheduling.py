@@ -12,7 +12,7 @@ from rig import BIN, MEMNINJA, ROOT, WITHOUT_PTRACE, need, ninja, run
 
 def test_real_compiles_that_kill_ninja_finish(project, limits):
     project.compiles(6)
-    assert project.build_under(400, "-j6", tool=ninja()).oom_kills > 0
+    assert project.does_not_survive(400, "-j6", tool=ninja())
     project.forget_outputs()
     (project / "tmp").mkdir()
     for _ in ("cold", "warm"):
