@@ -1,6 +1,5 @@
 """Fixtures for the end-to-end tests, which run the programs in MEMNINJA_BIN (build/bin)."""
 
-import fcntl
 import os
 import signal
 import tempfile
@@ -53,8 +52,6 @@ def pytest_collection_modifyitems(config, items):
         # One Wine server serves all that need it.
         if "windows" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("windows"))
-    # At the end, the other worker has nothing left to wait with.
-    items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
 
 
 @pytest.fixture(autouse=True)
@@ -65,13 +62,6 @@ def clean_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("TERM", "xterm")
-
-
-@pytest.fixture(autouse=True)
-def share_of_the_machine(request, tmp_path_factory):
-    with (tmp_path_factory.getbasetemp().parent / "machine.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
-        yield
 
 
 @pytest.fixture

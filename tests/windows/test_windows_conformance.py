@@ -26,7 +26,7 @@ CANNOT_RUN = {
 MASKS = {rb"memninja:": b"ninja:", rb"(File|Path) not found\.\r\r\n": b"No such file or directory"}
 # In these, ninja.exe changes the line ends of a job's output or of its own.
 MIXED_LINE_ENDS = {"commands/console-holds-back-other-output", "output/output-without-final-newline"}
-# It starts hundreds of processes within one step's time limit, which under Wine takes both cores.
+# It starts hundreds of processes in one step.
 MANY_STARTS = "regeneration/never-settles"
 
 
@@ -51,11 +51,11 @@ def programs(windows, tmp_path_factory):
     return str(folder / "memninja"), str(folder / "ninja")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.alone] * (name == MANY_STARTS)) for name in CASES if name not in CANNOT_RUN],
-)
-def test_case(name, programs):
+@pytest.mark.parametrize("name", [name for name in CASES if name not in CANNOT_RUN])
+def test_case(name, programs, monkeypatch):
+    if name == MANY_STARTS:
+        # The time limit is there to catch a hang in one build, and this step has a hundred.
+        monkeypatch.setitem(SUITE["check"].__globals__, "STEP_TIMEOUT_S", 100)
     masks = MASKS | ({rb"\r\n": b"\n"} if name in MIXED_LINE_ENDS else {})
     report = SUITE["check"](through_shell(CASES[name]) | {"masks": masks}, *programs)
     assert not report, "\n".join(report)
