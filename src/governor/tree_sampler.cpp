@@ -170,7 +170,6 @@ TreeSampler::Process& TreeSampler::identify(const ProcessSample& sample, const P
   if (!watched_ || parent == nullptr || parent->runs_compilers) return process;
   // sccache's compilers run in its daemon, where they are found by their own names.
   const bool is_compile = process.is_compiler || (is_compiler_cache(sample.name) && sample.name != "sccache");
-  if (process.own_job && process.runs_compilers) return process;
   if (!is_compile && !is_build_tool(sample.name) && !is_build_tool(parent->name)) return process;
   forget(process);
   process.own_job =

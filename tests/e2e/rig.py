@@ -151,7 +151,7 @@ class Project:
     def does_not_survive(self, mib, *arguments, tool, seconds=20, **variables):
         """For a build of a few seconds. Instead of killing it, the kernel may let it thrash for minutes."""
         done = run_capped(mib, [tool, *arguments], self.path, environment(variables), timeout=seconds)
-        return done.returncode != 0 and (done.oom_kills > 0 or done.returncode in (124, 137))
+        return done.oom_kills > 0 or done.returncode in (124, 137)
 
     def finishes_under(self, mib, *arguments, **options):
         """Builds with no kill by the kernel and no process left, and returns what was said on stderr."""

@@ -23,11 +23,11 @@ def test_compiles_finish_however_they_are_started_and_with_no_environment(projec
         way
     ]
     bare = ["env", "-i", "PATH=/usr/bin:/bin", *command]
-    assert project.does_not_survive(300, *bare[1:], tool="env")
+    assert project.does_not_survive(200, *bare[1:], tool="env")
     for name in OBJECTS:
         (project / name).unlink(missing_ok=True)
 
-    said = project.finishes_under(300, *bare, tool=MEMNINJA_RUN)
+    said = project.finishes_under(200, *bare, tool=MEMNINJA_RUN)
     assert "watched 4 compiles" in said and re.search(r"[1-4] parked.*\n  heaviest: heavy\d.cpp", said)
     report = project.report("--last-run")
     sources = [name.replace(".o", ".cpp") for name in OBJECTS]
@@ -44,6 +44,12 @@ def test_a_compiler_that_has_no_arguments_yet_is_named_once_it_has(project):
     (project / "early/c++").symlink_to("/bin/sh")
     script = "echo 'sleep 1; exec ./c++ 20 5 1500 -c a.cpp' | (exec -a '' early/c++)"
     assert "watched 1 compile" in project.build("bash", "-c", script, tool=MEMNINJA_RUN).stderr
+    assert [job["output"] for job in project.report("--last-run")["jobs"]] == ["a.cpp"]
+
+
+def test_a_compiler_that_a_wrapper_script_becomes_is_known_by_its_own_arguments(project):
+    project.write("wrap/g++", '#!/bin/sh\nsleep 0.5; exec ./c++ "$@"\n', executable=True)
+    project.build("wrap/g++", "30", "5", "1000", "-c", "a.cpp", tool=MEMNINJA_RUN)
     assert [job["output"] for job in project.report("--last-run")["jobs"]] == ["a.cpp"]
 
 
