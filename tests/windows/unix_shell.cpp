@@ -14,9 +14,10 @@
 
 int main() {
   using Spawn = LONG(WINAPI*)(const char* const* arguments, int waits);
-  // NOLINTNEXTLINE(bugprone-casting-through-void): GCC warns of a direct cast between function types.
+  // NOLINTBEGIN(bugprone-casting-through-void): GCC warns of a direct cast between function types.
   const auto spawn = reinterpret_cast<Spawn>(
       reinterpret_cast<void*>(GetProcAddress(GetModuleHandleA("ntdll"), "__wine_unix_spawnvp")));
+  // NOLINTEND(bugprone-casting-through-void)
   // A Linux program cannot write to a pipe of Wine's, so its output goes through a file.
   const std::string output = std::getenv("UNIX_SHELL_FOLDER") + ("/output-" + std::to_string(GetCurrentProcessId()));
   const char* line = std::strchr(GetCommandLineA(), ' ');
