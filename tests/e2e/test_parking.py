@@ -193,8 +193,12 @@ def test_nvcc_is_widened_with_the_same_object_logs_and_cache_hits(project):
     project.compiles(1, f"ccache {NVCC} -MD -MF heavy0.d {ARCHITECTURES}")
     cache = {"CCACHE_DIR": project / "ccache"}
     project.build(tool=ninja(), **cache)
-    expected = [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")]
+    first_object = (project / "heavy0.o").read_bytes()
     for variables, outcome in ((cache, "cached"), ({"CCACHE_DISABLE": 1}, "succeeded")):
+        # The depfile is compared with ninja's under the same settings of ccache.
+        project.forget_outputs()
+        project.build(tool=ninja(), **variables)
+        expected = [first_object, (project / "heavy0.d").read_bytes()]
         project.forget_outputs()
         assert "widen heavy0.cpp to 3 threads" in project.build("-j3", "-d", "memory", **variables).stderr
         assert [(project / name).read_bytes() for name in ("heavy0.o", "heavy0.d")] == expected
